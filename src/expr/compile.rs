@@ -1,0 +1,243 @@
+//! Compiles a job's expressions against its params, variables and sources of facts.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use cel::IdedExpr;
+use cel::common::ast::{Expr as Ast, ListExpr};
+use cel::common::value::Val;
+
+use super::functions::ENV;
+use super::lazy::Data;
+use super::prelude::PRELUDE;
+use super::rewrite::{Rewriter, call, index, node, scope};
+use super::scope::Source;
+
+const MAX_EXPRESSION_BYTES: usize = 16 * 1024;
+const MAX_SYNTAX_DEPTH: u16 = 48;
+const MAX_VARIABLE_CHAIN: usize = 32;
+const RESERVED: [&str; 4] = ["object", "params", "related", "lookups"];
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub(super) ast: IdedExpr,
+    /// Reads `related` or `lookups`, itself or through a variable.
+    pub reads_facts: bool,
+    /// Names a field of `object` that a metadata-only list lacks.
+    pub reads_content: bool,
+    /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.
+    pub field: Option<String>,
+    pub(super) height: usize,
+}
+
+#[derive(Debug)]
+pub struct CompileError {
+    /// The variable whose text is at fault, as its key is written.
+    pub variable: Option<String>,
+    pub message: String,
+}
+
+impl From<String> for CompileError {
+    fn from(message: String) -> Self {
+        Self { variable: None, message }
+    }
+}
+
+pub(super) enum Slot {
+    Constant(Box<dyn Val>),
+    Variable { arguments: Vec<String>, body: Expr },
+}
+
+/// What the expressions of one job share.
+pub struct Library {
+    pub(super) params: Data,
+    pub(super) slots: Vec<Slot>,
+    pub(super) sources: Vec<Source>,
+    pub(super) words: HashSet<String>,
+}
+
+struct Definition {
+    key: String,
+    arguments: Vec<String>,
+    text: String,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Waiting,
+    Compiling,
+    Done(usize),
+}
+
+pub struct Compiler {
+    pub(super) library: Library,
+    pub(super) param_names: Vec<String>,
+    /// By name: the place in `library.sources`, and the number of arguments.
+    pub(super) related: BTreeMap<String, (usize, usize)>,
+    /// By name: the slot that asks.
+    pub(super) lookups: BTreeMap<String, usize>,
+    /// Keyed by "is from the prelude" and name.
+    definitions: BTreeMap<(bool, String), Definition>,
+    chain: usize,
+}
+
+impl Compiler {
+    pub fn new(params: &serde_json::Map<String, serde_json::Value>) -> Self {
+        let json = serde_json::to_vec(params).expect("JSON values serialize");
+        let mut compiler = Self {
+            library: Library {
+                params: Data::from_json(&json.into()),
+                slots: Vec::new(),
+                sources: Vec::new(),
+                words: HashSet::new(),
+            },
+            param_names: params.keys().cloned().collect(),
+            related: BTreeMap::new(),
+            lookups: BTreeMap::new(),
+            definitions: BTreeMap::new(),
+            chain: 0,
+        };
+        for (key, text) in PRELUDE {
+            compiler.define(true, key, text).expect("the prelude's signatures are valid");
+        }
+        compiler
+    }
+
+    /// `key` is a name, or a name with arguments such as `uses(pod)`.
+    pub fn declare_variable(&mut self, key: &str, text: &str) -> Result<(), String> {
+        self.define(false, key, text)
+    }
+
+    pub fn declare_related(&mut self, name: &str, source: usize, arguments: usize) -> Result<(), String> {
+        check_name(name)?;
+        self.related.insert(name.to_owned(), (self.library.sources.len(), arguments));
+        self.library.sources.push(Source::Related(source));
+        Ok(())
+    }
+
+    /// Makes `lookups.NAME` ask with the values of `query`.
+    pub fn declare_lookup(&mut self, name: &str, source: usize, query: Vec<Expr>) -> Result<(), String> {
+        check_name(name)?;
+        let height = query.iter().map(|value| value.height).max().unwrap_or(0) + 2;
+        let values = node(Ast::List(ListExpr::new(query.into_iter().map(|value| value.ast).collect())));
+        let ast = call("@ask", vec![scope(), index(self.library.sources.len()), values]);
+        self.library.sources.push(Source::Lookup(source));
+        let body = Expr { ast, reads_facts: true, reads_content: false, field: None, height };
+        let slot = self.store(Slot::Variable { arguments: Vec::new(), body });
+        self.lookups.insert(name.to_owned(), slot);
+        Ok(())
+    }
+
+    pub fn compile(&mut self, text: &str) -> Result<Expr, CompileError> {
+        self.compile_in(false, text, Vec::new())
+    }
+
+    /// Also compiles the variables that nothing uses, so that their mistakes show.
+    pub fn finish(mut self) -> Result<Arc<Library>, CompileError> {
+        let own = self.definitions.keys().filter(|(prelude, _)| !prelude);
+        for name in own.map(|(_, name)| name.clone()).collect::<Vec<_>>() {
+            self.variable(false, &name)?;
+        }
+        Ok(Arc::new(self.library))
+    }
+
+    fn define(&mut self, prelude: bool, key: &str, text: &str) -> Result<(), String> {
+        let signature = key.strip_suffix(')').and_then(|key| key.split_once('('));
+        let (name, arguments) = signature.map_or((key, Vec::new()), |(name, list)| {
+            (name.trim(), list.split(',').map(|argument| argument.trim().to_owned()).collect())
+        });
+        for name in arguments.iter().map(String::as_str).chain([name]) {
+            check_name(name)?;
+            if RESERVED.contains(&name) {
+                return Err(format!("the name `{name}` is taken"));
+            }
+        }
+        let definition =
+            Definition { key: key.to_owned(), arguments, text: text.to_owned(), progress: Progress::Waiting };
+        match self.definitions.insert((prelude, name.to_owned()), definition) {
+            Some(_) => Err(format!("two variables are named `{name}`")),
+            None => Ok(()),
+        }
+    }
+
+    fn compile_in(&mut self, prelude: bool, text: &str, locals: Vec<String>) -> Result<Expr, CompileError> {
+        if text.len() > MAX_EXPRESSION_BYTES {
+            return Err(format!("an expression is at most {MAX_EXPRESSION_BYTES} bytes").into());
+        }
+        if text.trim().is_empty() {
+            return Err("the expression is empty".to_owned().into());
+        }
+        let parser = ENV.parser().max_recursion_depth(MAX_SYNTAX_DEPTH).error_recovery_limit(1);
+        let parsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parser.parse(text)));
+        let ast = parsed.map_err(|_| "not valid CEL".to_owned())?.map_err(|errors| match errors.errors.first() {
+            Some(error) => {
+                let cause = error.msg.split(" expecting {").next().unwrap_or_default();
+                format!("not valid CEL at {}:{} of the expression: {cause}", error.pos.0, error.pos.1)
+            }
+            None => "not valid CEL".to_owned(),
+        })?;
+        Rewriter::new(self, prelude, locals).run(ast)
+    }
+
+    pub(super) fn store(&mut self, slot: Slot) -> usize {
+        self.library.slots.push(slot);
+        self.library.slots.len() - 1
+    }
+
+    fn key(&self, from_prelude: bool, name: &str) -> Option<(bool, String)> {
+        [(from_prelude, name.to_owned()), (true, name.to_owned())]
+            .into_iter()
+            .find(|key| self.definitions.contains_key(key))
+    }
+
+    /// The number of arguments of the variable that `name` means, if there is one.
+    pub(super) fn arity(&self, from_prelude: bool, name: &str) -> Option<usize> {
+        self.key(from_prelude, name).map(|key| self.definitions[&key].arguments.len())
+    }
+
+    pub(super) fn variable_names(&self) -> impl Iterator<Item = &str> {
+        self.definitions.keys().map(|(_, name)| name.as_str()).chain(RESERVED)
+    }
+
+    /// The slot of a declared variable, compiled on first use.
+    pub(super) fn variable(&mut self, from_prelude: bool, name: &str) -> Result<usize, CompileError> {
+        let key = self.key(from_prelude, name).expect("callers check that it is declared");
+        let definition = self.definitions.get_mut(&key).expect("the key was just found");
+        match definition.progress {
+            Progress::Done(slot) => return Ok(slot),
+            Progress::Compiling => return Err(format!("`{name}` uses itself; variables cannot be recursive").into()),
+            Progress::Waiting if self.chain >= MAX_VARIABLE_CHAIN => {
+                return Err(format!("variables nest at most {MAX_VARIABLE_CHAIN} deep").into());
+            }
+            Progress::Waiting => definition.progress = Progress::Compiling,
+        }
+        let (written, text, arguments) =
+            (definition.key.clone(), definition.text.clone(), definition.arguments.clone());
+        self.chain += 1;
+        let body = self.compile_in(key.0, &text, arguments.clone());
+        self.chain -= 1;
+        let body = body.map_err(|error| CompileError { variable: error.variable.or(Some(written)), ..error })?;
+        let slot = self.store(Slot::Variable { arguments, body });
+        self.definitions.entry(key).and_modify(|definition| definition.progress = Progress::Done(slot));
+        Ok(slot)
+    }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    let valid = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    valid
+        .then_some(())
+        .ok_or_else(|| format!("`{name}` cannot be used in an expression: write letters and digits, as in podsOnNode"))
+}
+
+/// A hint to append to "unknown X": the closest of `known`, if any is close.
+pub fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase());
+    let scored = known.into_iter().map(|name| (likeness(name), name));
+    match scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        Some((_, name)) => format!("; did you mean `{name}`?"),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,291 @@
+//! Evaluates a job's expressions on one object, and notes which facts they read.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use cel::common::traits::Indexer;
+use cel::common::types::{CelBool, CelList, CelTimestamp, Kind, Type};
+use cel::common::value::{CowVal, StaticVal, Val};
+use cel::{Context, ExecutionError, Value};
+use parking_lot::Mutex;
+
+use super::compile::{Expr, Library, Slot};
+use super::cost::{self, Allowance};
+use super::failure::{describe, fail};
+use super::functions::{Args, ENV, Outcome};
+use super::lazy::{Data, Document};
+use super::time::Time;
+use super::value::{self, expected, integer, items, present, text};
+
+pub(super) const SCOPE: &str = "@scope";
+
+/// A place in a job's list of related sources or of lookups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Source {
+    Related(usize),
+    Lookup(usize),
+}
+
+/// One fact: a key of a related source, or a lookup with its query's values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Question {
+    pub source: Source,
+    pub key: Vec<String>,
+}
+
+#[derive(Clone)]
+pub enum Answer<T> {
+    Known(T),
+    /// Not read yet.
+    Pending,
+    /// Could not be read. Never the same as empty.
+    Unknown,
+}
+
+pub trait Facts: Send + Sync {
+    fn ask(&self, question: &Question) -> Answer<Data>;
+}
+
+/// For expressions that read no facts.
+pub struct NoFacts;
+
+impl Facts for NoFacts {
+    fn ask(&self, _: &Question) -> Answer<Data> {
+        Answer::Unknown
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("a fact has not been read yet")]
+    Pending(Question),
+    #[error("a fact could not be read")]
+    Unknown(Question),
+    #[error("the expression is too costly: the limit is {} steps for one object", Allowance::Full.units())]
+    Costly,
+    /// Holds nothing of the object.
+    #[error("{0}")]
+    Failed(String),
+}
+
+pub struct Scope {
+    shared: Handle,
+    context: Context<'static, 'static>,
+    budget: Cell<Option<u64>>,
+}
+
+struct Shared {
+    library: Arc<Library>,
+    object: Data,
+    facts: Arc<dyn Facts>,
+    variables: Box<[OnceLock<Result<Box<dyn Val>, Box<ExecutionError>>>]>,
+    trail: Mutex<Trail>,
+}
+
+#[derive(Default)]
+struct Trail {
+    asked: Vec<Question>,
+    /// The first fact that was wanted and missing.
+    gap: Option<Error>,
+}
+
+impl Scope {
+    pub fn new(library: &Arc<Library>, object: &Document, facts: Arc<dyn Facts>, allowance: Allowance) -> Self {
+        let shared = Handle(Arc::new(Shared {
+            library: library.clone(),
+            object: Data::document(object),
+            facts,
+            variables: library.slots.iter().map(|_| OnceLock::new()).collect(),
+            trail: Mutex::default(),
+        }));
+        Self { context: shared.context(), shared, budget: Cell::new(Some(allowance.units())) }
+    }
+
+    pub fn boolean(&self, expr: &Expr) -> Result<bool, Error> {
+        self.evaluate(expr, |value| {
+            value.downcast_ref::<CelBool>().map(|flag| *flag.inner()).ok_or_else(|| expected("true or false", value))
+        })
+    }
+
+    pub fn time(&self, expr: &Expr) -> Result<Time, Error> {
+        self.evaluate(expr, |value| {
+            value
+                .downcast_ref::<CelTimestamp>()
+                .map(|time| time.inner().to_utc())
+                .ok_or_else(|| expected("a timestamp", value))
+        })
+    }
+
+    pub fn text(&self, expr: &Expr) -> Result<String, Error> {
+        self.evaluate(expr, plain_text)
+    }
+
+    /// One string, each of a list, or none for an empty optional.
+    pub fn texts(&self, expr: &Expr) -> Result<Vec<String>, Error> {
+        self.evaluate(expr, |value| match present(value) {
+            Some(list) if value::kind(list) == Kind::List => items(list).filter_map(present).map(plain_text).collect(),
+            one => one.into_iter().map(plain_text).collect(),
+        })
+    }
+
+    pub fn json(&self, expr: &Expr) -> Result<serde_json::Value, Error> {
+        self.evaluate(expr, value::to_json)
+    }
+
+    /// A text that sorts as the integer, timestamp or string does.
+    pub fn rank(&self, expr: &Expr) -> Result<String, Error> {
+        self.evaluate(expr, |value| {
+            let micros = value.downcast_ref::<CelTimestamp>().map(|time| time.inner().timestamp_micros());
+            match micros.or(integer(value).ok()) {
+                Some(number) => Ok(format!("{:020}", i128::from(number) - i128::from(i64::MIN))),
+                None => text(value).map(str::to_owned).map_err(|_| expected("a timestamp, an int or a string", value)),
+            }
+        })
+    }
+
+    /// Records a fact that the caller read for the same decision.
+    pub fn note(&self, question: &Question) {
+        self.shared.note(question);
+    }
+
+    /// Every fact that was read, in order.
+    pub fn asked(&self) -> Vec<Question> {
+        self.shared.0.trail.lock().asked.clone()
+    }
+
+    fn evaluate<T>(&self, expr: &Expr, read: impl FnOnce(&dyn Val) -> Result<T, ExecutionError>) -> Result<T, Error> {
+        let run = AssertUnwindSafe(|| read(&*Value::resolve_val(&expr.ast, &self.context)?));
+        let result = cost::metered(&self.budget, || catch_unwind(run));
+        if self.budget.get().is_none() {
+            return Err(Error::Costly);
+        }
+        // `true || missing` is true whatever is missing, so a gap matters only on failure.
+        result.unwrap_or_else(|_| Err(fail("the expression cannot be evaluated on these values"))).map_err(|error| {
+            let gap = self.shared.0.trail.lock().gap.clone();
+            gap.unwrap_or_else(|| Error::Failed(describe(&error, &self.shared.0.library.words)))
+        })
+    }
+}
+
+fn plain_text(value: &dyn Val) -> Result<String, ExecutionError> {
+    let flag = value.downcast_ref::<CelBool>().map(|flag| flag.inner().to_string());
+    match flag.or_else(|| integer(value).ok().map(|number| number.to_string())) {
+        Some(shown) => Ok(shown),
+        None => text(value).map(str::to_owned),
+    }
+}
+
+/// The scope as a CEL value: `@scope[3]` is the variable or constant in slot 3.
+#[derive(Clone)]
+struct Handle(Arc<Shared>);
+
+impl Handle {
+    fn context<'v>(&self) -> Context<'static, 'v> {
+        let mut context = Context::with_env(ENV.clone());
+        context.add_variable_as_val("object", self.0.object.0.clone());
+        context.add_variable_as_val("params", self.0.library.params.0.clone());
+        context.add_variable_as_val(SCOPE, Box::new(self.clone()));
+        context
+    }
+
+    fn note(&self, question: &Question) {
+        let mut trail = self.0.trail.lock();
+        if !trail.asked.contains(question) {
+            trail.asked.push(question.clone());
+        }
+    }
+}
+
+fn unpack<'b, 'v>(mut args: Args<'b, 'v>) -> Result<(Handle, usize, Vec<Box<dyn Val + 'v>>), ExecutionError> {
+    let list = args.pop().expect("declared with three arguments").into_owned();
+    let handle = args[0].downcast_ref::<Handle>().expect("the compiler passes the scope").clone();
+    let values = Vec::try_from(list).unwrap_or_default();
+    Ok((handle, integer(&*args[1])? as usize, values))
+}
+
+/// `@apply(@scope, slot, [arguments])` calls a variable that takes arguments.
+pub(super) fn apply<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+    let (handle, slot, values) = unpack(args)?;
+    cost::charge(2 + values.iter().map(|value| cost::weight(&**value)).sum::<u64>())?;
+    let Slot::Variable { arguments, body } = &handle.0.library.slots[slot] else {
+        unreachable!("the compiler applies only variables");
+    };
+    let mut context = handle.context();
+    for (name, value) in arguments.iter().zip(values) {
+        context.add_variable_as_val(name, value);
+    }
+    Ok(CowVal::Owned(Value::resolve_val(&body.ast, &context)?.into_owned()))
+}
+
+/// `@ask(@scope, source, [key])` reads a fact.
+pub(super) fn ask<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+    let (handle, source, values) = unpack(args)?;
+    cost::charge(4 + handle.0.trail.lock().asked.len() as u64 / 16)?;
+    let key = values.iter().map(|value| plain_text(&**value)).collect::<Result<_, _>>()?;
+    let question = Question { source: handle.0.library.sources[source], key };
+    handle.note(&question);
+    let gap = match handle.0.facts.ask(&question) {
+        Answer::Known(data) => return Ok(CowVal::Owned(data.0)),
+        Answer::Pending => Error::Pending(question),
+        Answer::Unknown => Error::Unknown(question),
+    };
+    handle.0.trail.lock().gap.get_or_insert(gap);
+    Err(fail("a fact is missing"))
+}
+
+impl Indexer for Handle {
+    fn get<'b, 'v>(&'b self, slot: &dyn Val) -> Outcome<'b, 'v>
+    where
+        Self: 'v,
+    {
+        let slot = integer(slot)? as usize;
+        let body = match &self.0.library.slots[slot] {
+            Slot::Constant(value) => return Ok(CowVal::Borrowed(value.as_ref())),
+            Slot::Variable { body, .. } => body,
+        };
+        let evaluate = || Value::resolve_val(&body.ast, &self.context()).map(CowVal::into_owned).map_err(Box::new);
+        match self.0.variables[slot].get_or_init(evaluate) {
+            Ok(value) => Ok(CowVal::Borrowed(value.as_ref())),
+            Err(error) => Err((**error).clone()),
+        }
+    }
+
+    fn steal<'v>(self: Box<Self>, slot: &dyn Val) -> Result<Box<dyn Val + 'v>, ExecutionError>
+    where
+        Self: 'v,
+    {
+        self.get(slot).map(CowVal::into_owned)
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(SCOPE)
+    }
+}
+
+impl Val for Handle {
+    fn get_type(&self) -> &Type {
+        Self::cel_type()
+    }
+    fn cel_type() -> &'static Type {
+        CelList::cel_type()
+    }
+    fn as_indexer<'b, 'v>(&'b self) -> Option<&'b (dyn Indexer + 'v)>
+    where
+        Self: 'v,
+    {
+        Some(self)
+    }
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
+        Box::new(self.clone())
+    }
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}
+
+impl StaticVal for Handle {}
