@@ -1,0 +1,23 @@
+//! The job document: its syntax, its validation, and the immutable [`Job`] that it compiles to.
+
+mod action;
+mod compile;
+mod error;
+pub mod load;
+mod model;
+mod params;
+pub mod resource;
+pub mod rights;
+mod scalar;
+pub mod schedule;
+pub mod selector;
+pub mod spec;
+pub mod yaml;
+
+pub use action::{Action, Metadata};
+pub use error::Error;
+pub use model::{Hold, Job, Keep, Lookup, Narrowing, Related, Rule, Selection, digest};
+pub use params::Setting;
+
+#[cfg(test)]
+pub(crate) mod tests;

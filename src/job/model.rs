@@ -1,0 +1,174 @@
+//! A job that has been checked and compiled.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use sha2::{Digest, Sha256};
+
+use super::Action;
+use super::resource::Resource;
+use super::schedule::Schedule;
+use super::selector::{FieldSelector, LabelSelector, fits};
+use super::spec::{Cap, Rate};
+use crate::expr::{Expr, Library};
+
+pub struct Job {
+    pub name: String,
+    pub description: Option<String>,
+    /// Differs between any two specs that could behave differently.
+    pub fingerprint: String,
+    pub target: Selection,
+    pub system_namespaces: bool,
+    /// The place in `related` of the namespaces that `namespaceSelector` picks.
+    pub selected_namespaces: Option<usize>,
+    pub schedule: Option<Schedule>,
+    pub on_start: bool,
+    pub watch: bool,
+    pub related: Vec<Related>,
+    pub lookups: Vec<Lookup>,
+    pub rules: Vec<Rule>,
+    pub rate: Rate,
+    pub concurrency: usize,
+    pub page_size: u32,
+    pub max_actions: Option<u32>,
+    pub dry_run: bool,
+    pub suspend: bool,
+    pub library: Arc<Library>,
+}
+
+/// Which objects to list.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub resources: Vec<String>,
+    pub optional: bool,
+    /// Patterns; none means all.
+    pub namespaces: Vec<String>,
+    pub exclude_namespaces: Vec<String>,
+    pub labels: Option<LabelSelector>,
+    pub fields: Option<FieldSelector>,
+    pub metadata_only: bool,
+}
+
+impl Selection {
+    pub fn covers(&self, namespace: &str) -> bool {
+        let any_fits = |patterns: &[String]| patterns.iter().any(|pattern| fits(pattern, namespace));
+        (self.namespaces.is_empty() || any_fits(&self.namespaces)) && !any_fits(&self.exclude_namespaces)
+    }
+
+    /// The namespaces to list one by one; a single `None` for the whole cluster.
+    pub fn places(&self, resource: &Resource) -> Vec<Option<&str>> {
+        if !resource.namespaced
+            || self.namespaces.is_empty()
+            || self.namespaces.iter().any(|pattern| pattern.contains('*'))
+        {
+            return vec![None];
+        }
+        self.namespaces
+            .iter()
+            .filter(|namespace| self.covers(namespace))
+            .map(|namespace| Some(namespace.as_str()))
+            .collect()
+    }
+}
+
+pub struct Related {
+    pub name: String,
+    pub selection: Selection,
+    pub when: Option<Expr>,
+    pub by_namespace: bool,
+    pub key: Option<Expr>,
+    pub value: Option<Expr>,
+    /// Set for the ranking behind a rule's `keep`, whose values are ranks and not JSON.
+    pub order: Option<Expr>,
+    pub one_way: bool,
+}
+
+/// The part of a related source that holds one key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Narrowing {
+    pub namespace: Option<String>,
+    /// A field's path and its value.
+    pub field: Option<(String, String)>,
+}
+
+impl Related {
+    pub fn narrowing(&self, key: &[String]) -> Narrowing {
+        let namespace = key.first().filter(|namespace| self.by_namespace && !namespace.is_empty()).cloned();
+        let path = self.key.as_ref().and_then(|key| key.field.clone()).filter(|_| self.order.is_none());
+        // These are the fields that the server can select on without reading every object.
+        let field =
+            path.filter(|path| ["metadata.name", "spec.nodeName"].contains(&path.as_str())).zip(key.last().cloned());
+        Narrowing { namespace, field }
+    }
+}
+
+pub struct Lookup {
+    pub name: String,
+    pub url: Option<http::Uri>,
+    /// The names that go with a question's key.
+    pub query: Vec<String>,
+    pub timeout: Duration,
+    pub refresh: Duration,
+    pub concurrency: usize,
+    pub max_bytes: usize,
+}
+
+pub struct Rule {
+    pub name: String,
+    /// Changes when the rule, or anything that it can read, is edited. Timers are kept under it.
+    pub fingerprint: String,
+    pub when: Expr,
+    pub due: Option<Expr>,
+    pub for_: Option<TimeDelta>,
+    pub unless: Vec<Hold>,
+    pub keep: Option<Keep>,
+    pub action: Action,
+    pub cap: Option<Cap>,
+}
+
+pub struct Hold {
+    pub reason: Arc<str>,
+    pub when: Expr,
+    pub until: Option<Expr>,
+}
+
+pub struct Keep {
+    pub newest: usize,
+    /// The place in the job's `related` of the ranking.
+    pub source: usize,
+}
+
+impl Job {
+    /// What can be known only once the target's names are resolved.
+    pub fn check_target(&self, resource: &Resource) -> Result<(), String> {
+        let picks_namespaces = self.selected_namespaces.is_some() || !self.target.namespaces.is_empty();
+        if picks_namespaces && !resource.namespaced && !resource.is_core("namespaces") {
+            return Err(format!("{resource} are not namespaced, so the target cannot pick namespaces"));
+        }
+        for rule in &self.rules {
+            match &rule.action {
+                Action::Evict(_) if !resource.is_core("pods") => {
+                    return Err(format!("rule {}: only pods can be evicted, not {resource}", rule.name));
+                }
+                Action::Taint { .. } if !resource.is_core("nodes") => {
+                    return Err(format!("rule {}: only nodes have taints, not {resource}", rule.name));
+                }
+                Action::CreateJob { namespace: None, .. } if !resource.namespaced => {
+                    return Err(format!(
+                        "rule {}: {resource} are not namespaced, so createJob needs a namespace",
+                        rule.name
+                    ));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Hexadecimal digits that identify `parts`. Stored state and the names of Jobs rest on it.
+pub fn digest(parts: &[&str], digits: usize) -> String {
+    let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+    format!("{:x}", hash.finalize())[..digits].to_owned()
+}

@@ -1,0 +1,217 @@
+//! Resources, and the names by which kubectl finds them.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use crate::expr::nearest;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub group: String,
+    /// `v1` or `batch/v1`.
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    /// The singular and the short names.
+    pub aliases: Vec<String>,
+}
+
+impl Resource {
+    pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        Self {
+            group: group.into(),
+            api_version: api_version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+            aliases: Vec::new(),
+        }
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn is_core(&self, plural: &str) -> bool {
+        self.group.is_empty() && self.plural == plural
+    }
+
+    /// The same objects, maybe in another version.
+    pub fn is(&self, other: &Self) -> bool {
+        self.group == other.group && self.plural == other.plural
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        [&self.plural, &self.kind].into_iter().chain(&self.aliases).any(|own| own.eq_ignore_ascii_case(name))
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.group.as_str() {
+            "" => f.write_str(&self.plural),
+            group => write!(f, "{}.{group}", self.plural),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("the resource `{name}` is not installed{hint}")]
+    NotInstalled { name: String, hint: String },
+    #[error("`{name}` could be any of {candidates}; write the one that is meant")]
+    Ambiguous { name: String, candidates: String },
+    #[error("cannot tell whether `{name}` is installed: the API group {group} does not answer")]
+    Undiscovered { name: String, group: String },
+}
+
+/// The resources of a cluster, each group's preferred version first.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    pub resources: Vec<Arc<Resource>>,
+    /// Groups that exist but did not list their resources.
+    pub silent_groups: Vec<String>,
+}
+
+impl Catalog {
+    /// The resources of a selection, each once, without the optional ones that are not installed.
+    pub fn select(&self, selection: &super::Selection) -> Result<Vec<Arc<Resource>>, Error> {
+        let mut found: Vec<Arc<Resource>> = Vec::new();
+        for name in &selection.resources {
+            match self.resolve(name) {
+                Ok(resource) if found.iter().any(|earlier| earlier.is(&resource)) => {}
+                Ok(resource) => found.push(resource),
+                Err(Error::NotInstalled { .. }) if selection.optional => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn resolve(&self, written: &str) -> Result<Arc<Resource>, Error> {
+        let lower = written.to_ascii_lowercase();
+        let (name, suffix) = lower.split_once('.').unwrap_or((&lower, ""));
+        let (version, versioned_group) = suffix.split_once('.').unwrap_or((suffix, ""));
+        let prefix = format!("{suffix}.");
+        // From the most exact reading to the loosest. Kubernetes' own groups win a bare name.
+        let readings: [&dyn Fn(&Resource) -> bool; 4] = [
+            &|resource| resource.version() == version && resource.group == versioned_group,
+            &|resource| resource.group == suffix,
+            &|resource| suffix.is_empty() && BUILT_IN.resources.iter().any(|own| own.is(resource)),
+            &|resource| suffix.is_empty() || resource.group.starts_with(&prefix),
+        ];
+        for reading in readings {
+            let found: Vec<_> =
+                self.resources.iter().filter(|resource| resource.is_called(name) && reading(resource)).collect();
+            let mut candidates: Vec<_> = found.iter().map(ToString::to_string).collect();
+            candidates.sort();
+            candidates.dedup();
+            match candidates.len() {
+                0 => {}
+                1 => return Ok(found[0].clone()),
+                _ => return Err(Error::Ambiguous { name: written.into(), candidates: candidates.join(", ") }),
+            }
+        }
+        let could_hold = |group: &&String| {
+            suffix.is_empty() || **group == suffix || **group == versioned_group || group.starts_with(&prefix)
+        };
+        if let Some(group) = self.silent_groups.iter().find(could_hold) {
+            return Err(Error::Undiscovered { name: written.into(), group: group.clone() });
+        }
+        let names: Vec<_> = self
+            .resources
+            .iter()
+            .map(ToString::to_string)
+            .filter(|known| strsim::levenshtein(known, &lower) <= 2)
+            .collect();
+        Err(Error::NotInstalled { name: written.into(), hint: nearest(&lower, names.iter().map(String::as_str)) })
+    }
+}
+
+/// One of Kubernetes' own resources, by its plural.
+pub fn built_in(plural: &str) -> Arc<Resource> {
+    BUILT_IN
+        .resources
+        .iter()
+        .find(|resource| resource.plural == plural)
+        .expect("callers name a resource of the table")
+        .clone()
+}
+
+macro_rules! built_in {
+    ($($group:ident: $($kind:ident $($short:literal)?),+;)+) => {
+        vec![$($({
+            use k8s_openapi::Resource as Described;
+            type Kind = k8s_openapi::api::$group::v1::$kind;
+            let namespaced = std::any::TypeId::of::<<Kind as Described>::Scope>() == std::any::TypeId::of::<k8s_openapi::NamespaceResourceScope>();
+            let resource = Resource::new(Kind::API_VERSION, Kind::KIND, Kind::URL_PATH_SEGMENT, namespaced);
+            Arc::new(Resource { aliases: vec![$($short.into())?], ..resource })
+        }),+),+]
+    };
+}
+
+/// What every cluster has, for work without one.
+pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| Catalog {
+    silent_groups: Vec::new(),
+    resources: built_in! {
+        core: ConfigMap "cm", Endpoints "ep", Event "ev", LimitRange "limits", Namespace "ns", Node "no", PersistentVolume "pv",
+            PersistentVolumeClaim "pvc", Pod "po", PodTemplate, ReplicationController "rc", ResourceQuota "quota", Secret,
+            Service "svc", ServiceAccount "sa";
+        admissionregistration: MutatingWebhookConfiguration, ValidatingWebhookConfiguration;
+        apps: ControllerRevision, DaemonSet "ds", Deployment "deploy", ReplicaSet "rs", StatefulSet "sts";
+        autoscaling: HorizontalPodAutoscaler "hpa";
+        batch: CronJob "cj", Job;
+        certificates: CertificateSigningRequest "csr";
+        coordination: Lease;
+        discovery: EndpointSlice;
+        networking: Ingress "ing", IngressClass, NetworkPolicy "netpol";
+        policy: PodDisruptionBudget "pdb";
+        rbac: ClusterRole, ClusterRoleBinding, Role, RoleBinding;
+        scheduling: PriorityClass "pc";
+        storage: CSIDriver, CSINode, CSIStorageCapacity, StorageClass "sc", VolumeAttachment;
+    },
+});
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn catalog() -> Catalog {
+        let mut catalog = BUILT_IN.clone();
+        for (api_version, kind, plural) in [
+            ("a.test/v2", "Backup", "backups"),
+            ("a.test/v1", "Backup", "backups"),
+            ("b.test/v1", "Backup", "backups"),
+            ("b.test/v1", "Job", "jobs"),
+        ] {
+            catalog.resources.push(Arc::new(Resource::new(api_version, kind, plural, true)));
+        }
+        catalog
+    }
+
+    #[test]
+    fn every_form_that_kubectl_takes_is_found() {
+        for (name, api_version) in [
+            ("cm", "v1"),
+            ("ConfigMap", "v1"),
+            ("configmaps.v1.", "v1"),
+            ("jobs", "batch/v1"),
+            ("job.b.test", "b.test/v1"),
+            ("sc.storage", "storage.k8s.io/v1"),
+            ("backups.a.test", "a.test/v2"),
+            ("Backup.v1.a.test", "a.test/v1"),
+        ] {
+            assert_eq!(catalog().resolve(name).unwrap().api_version, api_version, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_name_in_two_groups_or_in_a_silent_one_is_not_guessed() {
+        assert!(matches!(catalog().resolve("backups"), Err(Error::Ambiguous { .. })));
+        let silent = Catalog { silent_groups: vec!["c.test".into()], ..catalog() };
+        assert!(matches!(silent.resolve("things.c.test"), Err(Error::Undiscovered { .. })));
+        assert!(matches!(silent.resolve("things.d.test"), Err(Error::NotInstalled { .. })));
+    }
+}

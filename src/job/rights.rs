@@ -1,0 +1,96 @@
+//! The rights that a job needs: what `sexton rbac` prints and what readiness checks.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::resource::{Resource, built_in};
+use super::spec::Credential;
+use super::{Action, Job, Selection};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Right {
+    /// `None` is the whole cluster.
+    pub namespace: Option<String>,
+    pub group: String,
+    /// The plural, maybe with `/subresource`.
+    pub resource: String,
+    pub name: Option<String>,
+    pub verb: &'static str,
+}
+
+impl Right {
+    pub fn new(verb: &'static str, resource: &Resource, namespace: Option<&str>) -> Self {
+        Self {
+            namespace: namespace.map(str::to_owned),
+            group: resource.group.clone(),
+            resource: resource.plural.clone(),
+            name: None,
+            verb,
+        }
+    }
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        if !self.group.is_empty() {
+            write!(f, ".{}", self.group)?;
+        }
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in namespace {namespace}"))
+    }
+}
+
+/// `resolve` gives the resources of a selection that exist.
+pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> BTreeSet<Right> {
+    let mut rights = BTreeSet::new();
+    let reads: &[&'static str] = if job.watch { &["list", "watch"] } else { &["list"] };
+    for selection in job.related.iter().map(|related| &related.selection).chain([&job.target]) {
+        for resource in resolve(selection) {
+            for place in selection.places(&resource) {
+                rights.extend(reads.iter().map(|verb| Right::new(verb, &resource, place)));
+            }
+        }
+    }
+    for resource in resolve(&job.target) {
+        for place in job.target.places(&resource) {
+            let writes =
+                job.rules.iter().filter(|_| !job.dry_run).flat_map(|rule| writes(&rule.action, &resource, place));
+            let writes: Vec<_> = writes.collect();
+            // An object is read again after a conflict, and when its due time comes; with a
+            // selector, by a list.
+            let by_get = job.target.labels.is_none() && job.target.fields.is_none();
+            let fires = job.rules.iter().any(|rule| rule.action.fires_once() && !job.dry_run);
+            if by_get && (job.watch || fires || !writes.is_empty()) {
+                rights.insert(Right::new("get", &resource, place));
+            }
+            rights.extend(writes);
+        }
+    }
+    let all = rights.clone();
+    rights.retain(|right| {
+        right.namespace.is_none() || !all.contains(&Right { namespace: None, name: None, ..right.clone() })
+    });
+    rights
+}
+
+fn writes(action: &Action, resource: &Resource, place: Option<&str>) -> Vec<Right> {
+    match action {
+        Action::Delete(_) => vec![Right::new("delete", resource, place)],
+        Action::Mark { .. } | Action::Taint { .. } | Action::Patch(_) => vec![Right::new("patch", resource, place)],
+        Action::Evict(_) => vec![Right { resource: "pods/eviction".into(), ..Right::new("create", resource, place) }],
+        Action::Report { event: true, .. } => {
+            vec![Right::new("create", &built_in("events"), if resource.namespaced { place } else { Some("default") })]
+        }
+        Action::CreateJob { namespace, .. } => {
+            ["create", "list"].map(|verb| Right::new(verb, &built_in("jobs"), namespace.as_deref().or(place))).into()
+        }
+        Action::CloudEvent { bearer_token: Some(Credential::Secret(secret)), .. } => {
+            vec![Right {
+                name: Some(secret.name.clone()),
+                ..Right::new("get", &built_in("secrets"), Some(&secret.namespace))
+            }]
+        }
+        Action::Report { .. } | Action::CloudEvent { .. } => Vec::new(),
+    }
+}

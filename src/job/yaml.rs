@@ -1,0 +1,181 @@
+//! YAML and JSON files as values that remember their lines.
+
+use std::fmt;
+
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::Error;
+use crate::expr::nearest;
+
+pub const MAX_JOB_FILE_BYTES: usize = 4 << 20;
+const MAX_DEPTH: usize = 64;
+/// Events that all aliases of a file together may stand for.
+const MAX_ALIASED_EVENTS: usize = 500_000;
+
+/// One document of a file, or one item of a `List`.
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    pub file: String,
+    pub value: Value,
+    lines: Lines,
+}
+
+/// The line of a value, and those of its fields or items.
+#[derive(Clone, Debug, Default)]
+struct Lines {
+    line: Option<u64>,
+    children: Vec<(String, Lines)>,
+}
+
+/// The non-empty documents of a file, with each `List` replaced by its items.
+pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    let nodes: Vec<Spanned<Node>> =
+        serde_saphyr::read_with_options(&mut &*bytes, options()).collect::<Result<_, _>>().map_err(|error| Error {
+            line: error.location().map(|location| location.line()),
+            ..Error::in_file(file, error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        })?;
+    let mut documents = Vec::new();
+    for (mut value, lines) in nodes.into_iter().map(Node::placed).filter(|(value, _)| !value.is_null()) {
+        let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array();
+        let document = |(value, lines)| Document { file: file.to_owned(), value, lines };
+        if is_list && let Value::Array(items) = value["items"].take() {
+            let lines =
+                lines.children.into_iter().filter(|(key, _)| key == "items").flat_map(|(_, items)| items.children);
+            documents.extend(items.into_iter().zip(lines.map(|(_, lines)| lines)).map(document));
+        } else {
+            documents.push(document((value, lines)));
+        }
+    }
+    Ok(documents)
+}
+
+fn options() -> serde_saphyr::Options {
+    let mut options =
+        serde_saphyr::options! { strict_booleans: true, emit_comments: false, leading_zero_numbers_as_strings: true };
+    options.alias_limits.max_total_replayed_events = MAX_ALIASED_EVENTS;
+    // Callers bound the size of the file, which bounds these.
+    options.budget = serde_saphyr::budget! {
+        max_depth: MAX_DEPTH,
+        max_events: usize::MAX,
+        max_nodes: usize::MAX,
+        max_documents: usize::MAX,
+        max_reader_input_bytes: None,
+        max_total_scalar_bytes: 1 << 30,
+        enforce_alias_anchor_ratio: false,
+    };
+    options
+}
+
+impl Document {
+    pub fn unplaced(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+
+    /// Adds the file, and the line of the error's path or of its nearest parent.
+    pub fn locate(&self, error: Error) -> Error {
+        let (mut lines, mut rest) = (&self.lines, error.path.as_str());
+        // Keys may hold dots, so match whole keys instead of splitting the path.
+        while let Some((child, tail)) = lines.children.iter().find_map(|(key, child)| {
+            let tail = rest.strip_prefix(key.as_str())?;
+            (tail.is_empty() || tail.starts_with(['.', '['])).then_some((child, tail))
+        }) {
+            (lines, rest) = (child, tail.trim_start_matches('.'));
+        }
+        Error { file: self.file.clone(), line: lines.line, ..error }
+    }
+}
+
+/// Reads a value as `T`; an unknown key is named with the nearest known one.
+pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let (path, message) = (error.path().to_string(), error.inner().to_string());
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let message = match quoted.next() {
+            Some(unknown) if message.starts_with("unknown ") => {
+                let known: Vec<_> = quoted.collect();
+                let noun =
+                    if message.starts_with("unknown field") || path.ends_with("action") { "key" } else { "value" };
+                match nearest(unknown, known.iter().copied()) {
+                    hint if hint.is_empty() && !known.is_empty() => {
+                        format!("unknown {noun} `{unknown}`; expected one of {}", known.join(", "))
+                    }
+                    hint => format!("unknown {noun} `{unknown}`{hint}"),
+                }
+            }
+            _ => message.replace("expected a sequence", "expected a list"),
+        };
+        Error::at(path.trim_start_matches('.'), message)
+    })
+}
+
+struct Node {
+    value: Value,
+    children: Vec<(String, Lines)>,
+}
+
+impl Node {
+    fn scalar<E>(value: impl Into<Value>) -> Result<Self, E> {
+        Ok(Self { value: value.into(), children: Vec::new() })
+    }
+
+    fn placed(node: Spanned<Self>) -> (Value, Lines) {
+        (node.value.value, Lines { line: Some(node.referenced.line()), children: node.value.children })
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+impl<'de> de::Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Node::scalar(())
+    }
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Node::scalar(())
+    }
+    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+        Node::scalar(value)
+    }
+    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+        Node::scalar(value)
+    }
+    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+        Node::scalar(value)
+    }
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        Node::scalar(value)
+    }
+    fn visit_str<E>(self, value: &str) -> Result<Node, E> {
+        Node::scalar(value)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Node, A::Error> {
+        let (mut items, mut children) = (Vec::new(), Vec::new());
+        while let Some((value, lines)) = sequence.next_element()?.map(Node::placed) {
+            children.push((format!("[{}]", items.len()), lines));
+            items.push(value);
+        }
+        Ok(Node { value: items.into(), children })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
+        let (mut fields, mut children) = (serde_json::Map::new(), Vec::new());
+        while let Some((key, node)) = map.next_entry::<Spanned<String>, Node>()? {
+            children.push((key.value.clone(), Lines { line: Some(key.referenced.line()), children: node.children }));
+            fields.insert(key.value, node.value);
+        }
+        Ok(Node { value: fields.into(), children })
+    }
+}
