@@ -1,0 +1,28 @@
+//! The reasons that Sexton itself gives, beside those that jobs write.
+
+/// The object carries `sexton.dev/keep`.
+pub const KEEP: &str = "keep";
+pub const SYSTEM_NAMESPACE: &str = "system-namespace";
+/// This job deleted it before, and somebody restored it.
+pub const RESTORED: &str = "restored";
+/// Among the newest that the rule's `keep` spares.
+pub const NEWEST: &str = "newest";
+pub const RELATED_UNKNOWN: &str = "related-unknown";
+pub const LOOKUP_UNKNOWN: &str = "lookup-unknown";
+/// Outside the target's namespaces; such an object is not counted or shown.
+pub const NOT_SELECTED: &str = "not-selected";
+pub const TERMINATING: &str = "terminating";
+/// The object is already as the action would make it, or the action has fired.
+pub const UNCHANGED: &str = "unchanged";
+pub const EXPRESSION: &str = "expression";
+
+pub const DRY_RUN: &str = "dry-run";
+pub const MAX_ACTIONS: &str = "max-actions";
+pub const MAX_RUNNING: &str = "max-running";
+pub const DISRUPTION_BUDGET: &str = "disruption-budget";
+pub const STATE_FULL: &str = "state-full";
+pub const SECRET_NOT_ARCHIVED: &str = "secret-not-archived";
+/// Somebody else removed it first.
+pub const GONE: &str = "gone";
+/// The action was tried and did not succeed.
+pub const FAILED: &str = "failed";

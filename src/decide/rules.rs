@@ -1,0 +1,250 @@
+//! Tries a job's rules on one object.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::index::{Bucket, ranking};
+use super::{Decision, Memory, Object, Step, Verdict, effect, protection, reason};
+use crate::expr::time::{self, Time};
+use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
+use crate::job::{Action, Job, Keep, Rule};
+
+/// The facts at hand. It answers at once; fetching what is pending is the caller's business.
+pub trait Knowledge: Send + Sync {
+    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>>;
+    fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data>;
+}
+
+struct AsFacts(Arc<dyn Knowledge>);
+
+impl Facts for AsFacts {
+    fn ask(&self, question: &Question) -> Answer<Data> {
+        match question.source {
+            Source::Lookup(lookup) => self.0.lookup(lookup, &question.key),
+            Source::Related(source) => match self.0.related(source, &question.key) {
+                Answer::Known(bucket) => Answer::Known(bucket.data()),
+                Answer::Pending => Answer::Pending,
+                Answer::Unknown => Answer::Unknown,
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub job: &'a Job,
+    pub object: &'a Object,
+    pub knowledge: &'a Arc<dyn Knowledge>,
+    pub memory: &'a Memory,
+    pub now: Time,
+    pub allowance: Allowance,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Unfinished {
+    /// Fetch this, and decide again.
+    Needs(Question),
+    /// Decide again with [`Allowance::Full`].
+    Costly,
+}
+
+/// With `steps`, also says how each rule fared.
+pub fn decide(input: Input, steps: Option<&mut Vec<Step>>) -> Result<Decision, Unfinished> {
+    let Input { job, object, .. } = input;
+    let not_selected = || Decision::new(Verdict::Skip, None, Some(reason::NOT_SELECTED.into()));
+    if !object.home().is_empty() && !job.target.covers(object.home()) {
+        return Ok(not_selected());
+    }
+    let scope =
+        Scope::new(&job.library, &object.document(), Arc::new(AsFacts(input.knowledge.clone())), input.allowance);
+    let mut trial = Trial {
+        input,
+        scope,
+        steps,
+        rule: None,
+        part: "namespaceSelector",
+        waiting: None,
+        wake: None,
+        timers: BTreeMap::new(),
+    };
+    let decided = trial.is_selected().and_then(|selected| if selected { trial.run() } else { Ok(not_selected()) });
+    let decision = decided.or_else(|error| trial.failed(error))?;
+    Ok(Decision { wake: trial.wake, timers: trial.timers, asked: trial.scope.asked(), ..decision })
+}
+
+struct Trial<'a, 's> {
+    input: Input<'a>,
+    scope: Scope,
+    steps: Option<&'s mut Vec<Step>>,
+    /// Where evaluation is, for errors.
+    rule: Option<usize>,
+    part: &'a str,
+    /// The soonest of the rules that match but are not due.
+    waiting: Option<(Time, usize)>,
+    wake: Option<Time>,
+    timers: BTreeMap<String, Time>,
+}
+
+impl<'a> Trial<'a, '_> {
+    fn run(&mut self) -> Result<Decision, expr::Error> {
+        for (index, rule) in self.input.job.rules.iter().enumerate() {
+            self.rule = Some(index);
+            if let Some(decision) = self.try_rule(index, rule)? {
+                return Ok(decision);
+            }
+        }
+        Ok(match self.waiting {
+            Some((due, rule)) => Decision { due: Some(due), ..Decision::new(Verdict::Wait, Some(rule), None) },
+            None => Decision::new(Verdict::Skip, None, None),
+        })
+    }
+
+    fn try_rule(&mut self, index: usize, rule: &'a Rule) -> Result<Option<Decision>, expr::Error> {
+        let Input { job, object, now, .. } = self.input;
+        let verdict = |verdict, reason: &str| Ok(Some(Decision::new(verdict, Some(index), Some(reason.into()))));
+        self.part = "when";
+        let matches = self.scope.boolean(&rule.when)?;
+        self.say(|| if matches { "matches" } else { "does not match" }.into());
+        if !matches {
+            return Ok(None);
+        }
+        if let Some(reason) = protection::hold(job, &rule.action, object) {
+            self.say(|| format!("is held by the protection `{reason}`"));
+            return verdict(Verdict::Hold, reason);
+        }
+        if object.terminating && rule.action.removes_the_object() {
+            self.say(|| "the object is already terminating".into());
+            return verdict(Verdict::Skip, reason::TERMINATING);
+        }
+
+        self.part = "due";
+        let mut due = rule.due.as_ref().map(|due| self.scope.time(due)).transpose()?;
+        let is_ahead = |due: Option<Time>| due.filter(|due| *due > now);
+        // A timer runs while the rule waits, so its holds count from the start.
+        let mut hold = None;
+        if is_ahead(due).is_none() || rule.for_.is_some() {
+            hold = self.hold(rule)?;
+        }
+        if let (None, Some(period)) = (&hold, rule.for_) {
+            let since = self.input.memory.timers.get(&rule.fingerprint).map_or(now, |since| now.min(*since));
+            self.say(|| format!("has matched since {}", time::format(since)));
+            self.timers.insert(rule.fingerprint.clone(), since);
+            due = due.max(Some(since + period));
+        }
+        if let Some(due) = is_ahead(due) {
+            self.say(|| format!("is not due until {}", time::format(due)));
+            self.wake_at(due);
+            self.waiting = self.waiting.into_iter().chain([(due, index)]).min();
+            return Ok(None);
+        }
+        if let Some(reason) = hold {
+            return Ok(Some(Decision::new(Verdict::Hold, Some(index), Some(reason))));
+        }
+
+        self.say(|| due.map_or("is due".into(), |due| format!("has been due since {}", time::format(due))));
+        self.part = "action";
+        let intent = effect::intent(&self.input, &self.scope, rule, due, self.waiting.map(|(due, _)| due))?;
+        let (verdict, reason) = match &rule.action {
+            Action::Report { reason, .. } => (Verdict::Report, Some(reason.clone())),
+            _ if intent.is_none() => (Verdict::Skip, Some(reason::UNCHANGED.into())),
+            _ => (Verdict::Act, job.dry_run.then(|| reason::DRY_RUN.into())),
+        };
+        Ok(Some(Decision { due, intent, ..Decision::new(verdict, Some(index), reason) }))
+    }
+
+    fn hold(&mut self, rule: &'a Rule) -> Result<Option<Arc<str>>, expr::Error> {
+        for hold in &rule.unless {
+            self.part = &hold.reason;
+            if !self.scope.boolean(&hold.when)? {
+                self.say(|| format!("the hold `{}` does not apply", hold.reason));
+                continue;
+            }
+            match hold.until.as_ref().map(|until| self.scope.time(until)).transpose()? {
+                Some(until) if until <= self.input.now => {
+                    self.say(|| format!("the hold `{}` lapsed at {}", hold.reason, time::format(until)))
+                }
+                until => {
+                    self.say(|| {
+                        format!(
+                            "is held: `{}`{}",
+                            hold.reason,
+                            until.map(|until| format!(", until {}", time::format(until))).unwrap_or_default()
+                        )
+                    });
+                    until.into_iter().for_each(|until| self.wake_at(until));
+                    return Ok(Some(hold.reason.clone()));
+                }
+            }
+        }
+        match &rule.keep {
+            Some(keep) if self.is_among_newest(keep)? => Ok(Some(reason::NEWEST.into())),
+            _ => Ok(None),
+        }
+    }
+
+    fn is_among_newest(&mut self, keep: &Keep) -> Result<bool, expr::Error> {
+        self.part = "keep";
+        let (group, rank) = ranking(&self.input.job.related[keep.source], self.input.object, &self.scope)?;
+        let newer = self.ask(keep.source, group)?.count_above(&rank, self.input.object, keep.newest);
+        self.say(|| {
+            if newer < keep.newest {
+                format!("is kept: {newer} in its group are newer")
+            } else {
+                format!("at least {newer} in its group are newer")
+            }
+        });
+        Ok(newer < keep.newest)
+    }
+
+    fn is_selected(&self) -> Result<bool, expr::Error> {
+        match self.input.job.selected_namespaces {
+            Some(source) => Ok(!self.ask(source, vec![self.input.object.home().to_owned()])?.is_empty()),
+            None => Ok(true),
+        }
+    }
+
+    fn ask(&self, source: usize, key: Vec<String>) -> Result<Arc<Bucket>, expr::Error> {
+        let question = Question { source: Source::Related(source), key };
+        self.scope.note(&question);
+        match self.input.knowledge.related(source, &question.key) {
+            Answer::Known(bucket) => Ok(bucket),
+            Answer::Pending => Err(expr::Error::Pending(question)),
+            Answer::Unknown => Err(expr::Error::Unknown(question)),
+        }
+    }
+
+    fn failed(&mut self, error: expr::Error) -> Result<Decision, Unfinished> {
+        let job = self.input.job;
+        let (verdict, reason, message) = match error {
+            expr::Error::Pending(question) => return Err(Unfinished::Needs(question)),
+            expr::Error::Costly if self.input.allowance == Allowance::Quick => return Err(Unfinished::Costly),
+            // The keep mark is how an operator acknowledges an object that a job cannot handle.
+            _ if self.input.object.kept => (Verdict::Hold, reason::KEEP, None),
+            expr::Error::Unknown(question) => match question.source {
+                Source::Related(source) => (
+                    Verdict::Hold,
+                    reason::RELATED_UNKNOWN,
+                    Some(format!("related {} could not be read", job.related[source].name)),
+                ),
+                Source::Lookup(lookup) => (
+                    Verdict::Hold,
+                    reason::LOOKUP_UNKNOWN,
+                    Some(format!("the lookup {} has no answer", job.lookups[lookup].name)),
+                ),
+            },
+            error => (Verdict::Error, reason::EXPRESSION, Some(format!("{}: {error}", self.part))),
+        };
+        self.say(|| message.clone().unwrap_or_else(|| format!("is held by the protection `{reason}`")));
+        Ok(Decision { message, ..Decision::new(verdict, self.rule, Some(reason.into())) })
+    }
+
+    fn wake_at(&mut self, time: Time) {
+        self.wake = self.wake.into_iter().chain([time]).min();
+    }
+
+    fn say(&mut self, text: impl FnOnce() -> String) {
+        if let (Some(steps), Some(rule)) = (&mut self.steps, self.rule) {
+            steps.push(Step { rule, text: text() });
+        }
+    }
+}
