@@ -1,0 +1,18 @@
+//! Connect, resolve, page, watch and write. The only place where requests are built.
+
+pub mod backoff;
+mod client;
+mod clock;
+mod discovery;
+mod error;
+mod list;
+pub mod outbound;
+mod request;
+mod watch;
+mod write;
+
+pub use client::{Cluster, Connection, Stats};
+pub use error::Error;
+pub use list::{Page, Pager, Query};
+pub use request::Address;
+pub use watch::Event;

@@ -1,0 +1,141 @@
+//! Calls to services outside the cluster's API: only to allowed hosts, with no redirects and no proxy.
+
+use std::str::FromStr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Uri, header};
+use http_body_util::Full;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+
+use super::Error;
+use super::client::{USER_AGENT, read, retry_after};
+use super::error::root_cause;
+
+/// `HOST:PORT`, in lower case.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Host(String);
+
+impl Host {
+    fn of(url: &Uri) -> Self {
+        let port = url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 });
+        Self(format!("{}:{port}", url.host().unwrap_or_default().to_ascii_lowercase()))
+    }
+}
+
+impl FromStr for Host {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = text
+            .parse::<Uri>()
+            .ok()
+            .filter(|url| url.scheme().is_none() && url.port_u16().is_some() && !text.contains('@'));
+        url.map(|url| Self::of(&url)).ok_or("write HOST:PORT, such as probe.example.com:443")
+    }
+}
+
+type Https = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+#[derive(Default)]
+pub struct Outbound {
+    allowed: Vec<Host>,
+    /// Made on first use: loading the system's roots takes time and memory.
+    client: OnceLock<Https>,
+}
+
+impl Outbound {
+    pub fn new(allowed: Vec<Host>) -> Self {
+        Self { allowed, client: OnceLock::new() }
+    }
+
+    pub fn check(&self, url: &Uri) -> Result<(), Error> {
+        let host = Host::of(url);
+        if self.allowed.contains(&host) {
+            Ok(())
+        } else {
+            Err(Error::Config(format!("the job calls {0}, which needs --allow-host {0}", host.0)))
+        }
+    }
+
+    /// The body of a 200 that is JSON.
+    pub async fn get_json(
+        &self,
+        url: &Uri,
+        query: impl Iterator<Item = (&String, &String)>,
+        timeout: Duration,
+        max_bytes: usize,
+    ) -> Result<Bytes, Error> {
+        let what = format!("ask {}", Host::of(url).0);
+        let query = form_urlencoded::Serializer::for_suffix(url.query().unwrap_or_default().to_owned(), 0)
+            .extend_pairs(query)
+            .finish();
+        let path = if query.is_empty() { url.path().to_owned() } else { format!("{}?{query}", url.path()) };
+        let request = Request::get(format!(
+            "{}://{}{path}",
+            url.scheme_str().unwrap_or_default(),
+            url.authority().map_or("", |authority| authority.as_str())
+        ));
+        let exchange = async {
+            let response = self
+                .send(request.header(header::ACCEPT, "application/json"), Bytes::new(), |code| code == 200, &what)
+                .await?;
+            let body = read(response, max_bytes, &what).await?;
+            serde_json::from_slice::<serde_json::Value>(&body).map(|_| body).map_err(|_| Error::Garbled(what.clone()))
+        };
+        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| Err(Error::Timeout(what.clone())))
+    }
+
+    /// POSTs a CloudEvent in structured mode.
+    pub async fn post_event(
+        &self,
+        url: &Uri,
+        event: &serde_json::Value,
+        token: Option<&str>,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let what = format!("post to {}", Host::of(url).0);
+        let mut request = Request::post(url).header(header::CONTENT_TYPE, "application/cloudevents+json");
+        if let Some(token) = token {
+            request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let exchange = self.send(request, event.to_string().into(), |code| (200..300).contains(&code), &what);
+        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| Err(Error::Timeout(what.clone()))).map(drop)
+    }
+
+    async fn send(
+        &self,
+        request: http::request::Builder,
+        body: Bytes,
+        accepts: fn(u16) -> bool,
+        what: &str,
+    ) -> Result<hyper::body::Incoming, Error> {
+        let request = request.header(header::USER_AGENT, USER_AGENT).body(Full::new(body));
+        let request = request.map_err(|_| {
+            Error::Config(format!("cannot {what}: the URL is too long, or the token is not one line of text"))
+        })?;
+        self.check(request.uri())?;
+        let server = Host::of(request.uri()).0;
+        let client = self.client.get_or_init(connect);
+        let response =
+            client.request(request).await.map_err(|error| Error::Unreachable { server, cause: root_cause(&error) })?;
+        match response.status().as_u16() {
+            code if accepts(code) => Ok(response.into_body()),
+            code => Err(Error::refused(what, code, retry_after(response.headers()), &[])),
+        }
+    }
+}
+
+fn connect() -> Https {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    #[allow(deprecated, reason = "kube is on ring, and a second provider in one process panics")]
+    let tls = rustls::ClientConfig::builder().with_root_certificates(roots);
+    let connector =
+        HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth()).https_or_http().enable_http1();
+    Client::builder(TokioExecutor::new()).build(connector.build())
+}

@@ -1,0 +1,202 @@
+//! List, then watch: resumes after a drop, and lists again when it cannot.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::io::StreamReader;
+
+use super::{Address, Cluster, Error, Pager, Query};
+use crate::decide::Object;
+
+/// The server ends each watch after this many seconds, which is how a silent one is noticed.
+const LIFETIME: std::ops::Range<u64> = 25..35;
+const GRACE: Duration = Duration::from_secs(5);
+const MAX_EVENT_BYTES: usize = 16 << 20;
+
+#[derive(Clone)]
+pub enum Event {
+    /// A list begins. What it has not named by `Synced` is gone.
+    Listing,
+    Listed(Object),
+    Synced,
+    Changed(Object),
+    Deleted(Object),
+    /// Changes are being missed, until `Watching`.
+    Broken(Error),
+    Watching,
+}
+
+enum Phase {
+    Start,
+    Listing { pager: Box<Pager>, page: std::vec::IntoIter<Object> },
+    Opening,
+    Open { lines: BoxStream<'static, Option<String>>, since: Instant, deadline: Instant },
+}
+
+struct Watch {
+    cluster: Cluster,
+    query: Query,
+    page_size: u32,
+    phase: Phase,
+    version: String,
+    failures: u32,
+    pause: Option<Duration>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Cluster {
+    /// Never ends.
+    pub fn watch(&self, query: &Query, page_size: u32) -> BoxStream<'static, Event> {
+        let watch = Watch {
+            cluster: self.clone(),
+            query: query.clone(),
+            page_size,
+            phase: Phase::Start,
+            version: String::new(),
+            failures: 0,
+            pause: None,
+        };
+        stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed()
+    }
+
+    /// One object as it is, then after each change; `None` while it does not exist.
+    pub fn follow(&self, address: &Address) -> BoxStream<'static, Result<Option<Object>, Error>> {
+        let mut listed = None;
+        let state = move |event| {
+            std::future::ready(match event {
+                Event::Listed(object) => {
+                    listed = Some(object);
+                    None
+                }
+                Event::Synced => Some(Ok(listed.take())),
+                Event::Changed(object) => Some(Ok(Some(object))),
+                Event::Deleted(_) => Some(Ok(None)),
+                Event::Broken(error) => Some(Err(error)),
+                Event::Listing | Event::Watching => None,
+            })
+        };
+        self.watch(&Query::one(address), 500).filter_map(state).boxed()
+    }
+}
+
+impl Watch {
+    async fn next(&mut self) -> Event {
+        loop {
+            if let Some(pause) = self.pause.take() {
+                sleep(pause).await;
+            }
+            match self.step().await {
+                Ok(Some(event)) => return event,
+                Ok(None) => {}
+                Err(error) => {
+                    self.failures += 1;
+                    self.pause = Some(error.pause(self.failures));
+                    // A 504 here says that the server does not have our version, as after a restore.
+                    let lost = matches!(self.phase, Phase::Listing { .. })
+                        || [404, 410, 504].iter().any(|code| error.is(*code));
+                    self.phase = if lost { Phase::Start } else { Phase::Opening };
+                    return Event::Broken(error);
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<Event>, Error> {
+        match &mut self.phase {
+            Phase::Start => {
+                self.phase = Phase::Listing {
+                    pager: Box::new(self.cluster.pages(&self.query, self.page_size)),
+                    page: Vec::new().into_iter(),
+                };
+                self.version.clear();
+                Ok(Some(Event::Listing))
+            }
+            Phase::Listing { pager, page } => {
+                if let Some(object) = page.next() {
+                    return Ok(Some(Event::Listed(object)));
+                }
+                // A first page is cheap to ask for again, so its failure is told at once.
+                let attempts = if self.version.is_empty() { 1 } else { super::client::READ_ATTEMPTS };
+                let Some(next) = pager.next_within(attempts).await? else {
+                    self.phase = Phase::Opening;
+                    return Ok(Some(Event::Synced));
+                };
+                (*page, self.version) = (next.objects.into_iter(), next.resource_version);
+                Ok(None)
+            }
+            Phase::Opening => self.open().await.map(|()| Some(Event::Watching)),
+            Phase::Open { lines, since, deadline } => {
+                let what = || self.query.request("watch", &[]).what;
+                let line = timeout_at(*deadline, lines.next()).await.map_err(|_| Error::Timeout(what()));
+                let lasted = since.elapsed() > Duration::from_secs(1);
+                if lasted {
+                    self.failures = 0;
+                }
+                match line? {
+                    Some(Some(line)) => self.read(line.into()),
+                    None if lasted => {
+                        self.phase = Phase::Opening;
+                        Ok(None)
+                    }
+                    _ => Err(Error::Garbled(what())),
+                }
+            }
+        }
+    }
+
+    async fn open(&mut self) -> Result<(), Error> {
+        let (lifetime, since) = (fastrand::u64(LIFETIME), Instant::now());
+        let parameters = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", &self.version),
+            ("timeoutSeconds", &lifetime.to_string()),
+        ];
+        let request = self.query.request("watch", &parameters);
+        let response = timeout_at(since + 2 * GRACE, self.cluster.open(&request))
+            .await
+            .unwrap_or_else(|_| Err(Error::Timeout(request.what.clone())));
+        self.cluster.count(&request, since, &response);
+        let body = StreamReader::new(response?.into_body().into_data_stream().map_err(std::io::Error::other));
+        let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_EVENT_BYTES)).map(Result::ok).boxed();
+        self.phase = Phase::Open { lines, since, deadline: since + Duration::from_secs(lifetime) + GRACE };
+        Ok(())
+    }
+
+    fn read(&mut self, line: Bytes) -> Result<Option<Event>, Error> {
+        let what = || self.query.request("watch", &[]).what;
+        let Line { r#type, object } = serde_json::from_slice(&line).map_err(|_| Error::Garbled(what()))?;
+        let json = line.slice_ref(object.get().as_bytes());
+        let event = match r#type {
+            "ADDED" | "MODIFIED" => Event::Changed,
+            "DELETED" => Event::Deleted,
+            other => {
+                let value: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
+                return match value["metadata"]["resourceVersion"].as_str().filter(|_| other == "BOOKMARK") {
+                    Some(version) => {
+                        self.version = version.to_owned();
+                        Ok(None)
+                    }
+                    None => Err(Error::refused(&what(), value["code"].as_u64().unwrap_or(500) as u16, None, &json)),
+                };
+            }
+        };
+        let object = Object::parse(&self.query.collection.resource, json, self.query.metadata_only)
+            .ok_or_else(|| Error::Garbled(what()))?;
+        self.version.clone_from(&object.resource_version);
+        Ok(Some(event(object)))
+    }
+}

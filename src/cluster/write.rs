@@ -1,0 +1,117 @@
+//! Requests for single objects: a job's conditional writes, and Sexton's own records.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::client::READ_ATTEMPTS;
+use super::request::Request;
+use super::{Address, Cluster, Error};
+use crate::decide::{Change, Intent, Object};
+use crate::job::resource::{Resource, built_in};
+use crate::job::rights::Right;
+
+impl Cluster {
+    /// Sends a decided write once, on condition that the object is still the one decided on.
+    /// Returns whether anything changed. CloudEvents go through [`super::outbound`] instead.
+    pub async fn write(&self, intent: &Intent) -> Result<bool, Error> {
+        let object = intent.object();
+        let address = Address::of(object);
+        let preconditions = json!({"uid": object.uid, "resourceVersion": object.resource_version});
+        let request = match intent.change() {
+            Change::Delete(propagation, grace) => {
+                let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions, "propagationPolicy": propagation, "gracePeriodSeconds": grace});
+                address.request("delete").json(&options).metadata_only(true)
+            }
+            Change::Evict(grace) => address.request("create").subresource("eviction").json(&json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"name": object.name, "namespace": object.namespace},
+                "deleteOptions": {"preconditions": preconditions, "gracePeriodSeconds": grace},
+            })),
+            Change::MergePatch(patch) => {
+                let mut patch = patch.clone();
+                for field in ["uid", "resourceVersion"] {
+                    patch["metadata"][field] = preconditions[field].clone();
+                }
+                let request =
+                    address.request("patch").query(&[("fieldManager", "sexton"), ("fieldValidation", "Strict")]);
+                let patched = self.exchange(&address.resource, &request.json(&patch).metadata_only(true)).await?;
+                return Ok(patched.resource_version != object.resource_version);
+            }
+            Change::CreateJob(body) | Change::Event(body) => {
+                let resource = built_in(if matches!(intent.change(), Change::Event(_)) { "events" } else { "jobs" });
+                return match self.create(&resource, body).await {
+                    // The name comes from the job, the rule and the uid, so it is this very one.
+                    Err(error) if error.is(409) => Ok(false),
+                    result => result.map(|_| true),
+                };
+            }
+            Change::CloudEvent(_) => unreachable!("a CloudEvent is not a request to the cluster"),
+        };
+        self.send(&request).await.map(|_| true)
+    }
+
+    /// Reads an object, trying again while the server is busy or away.
+    pub async fn get(&self, address: &Address, metadata_only: bool) -> Result<Option<Object>, Error> {
+        Self::patiently(READ_ATTEMPTS, || self.get_once(address, metadata_only)).await
+    }
+
+    pub async fn get_once(&self, address: &Address, metadata_only: bool) -> Result<Option<Object>, Error> {
+        let request = address.request("get").metadata_only(metadata_only);
+        match self.send(&request).await {
+            Ok(response) => Object::parse(&address.resource, response.into_body(), metadata_only)
+                .map(Some)
+                .ok_or(Error::Garbled(request.what)),
+            Err(error) if error.is(404) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn create(&self, resource: &Arc<Resource>, body: &Value) -> Result<Object, Error> {
+        let collection = Address::new(resource, body["metadata"]["namespace"].as_str().unwrap_or_default(), "");
+        self.exchange(
+            resource,
+            &collection
+                .request("create")
+                .query(&[("fieldManager", "sexton"), ("fieldValidation", "Strict")])
+                .json(body),
+        )
+        .await
+    }
+
+    /// Updates the version that `body` names, or creates the object if it names none.
+    pub async fn put(&self, address: &Address, body: &Value) -> Result<Object, Error> {
+        let request = if body["metadata"]["resourceVersion"].is_string() {
+            address.request("update")
+        } else {
+            address.collection().request("create")
+        };
+        self.exchange(&address.resource, &request.json(body)).await
+    }
+
+    pub async fn merge(&self, address: &Address, subresource: Option<&str>, patch: &Value) -> Result<Object, Error> {
+        let request = subresource.into_iter().fold(address.request("patch"), Request::subresource);
+        self.exchange(&address.resource, &request.json(patch)).await
+    }
+
+    /// Whether the API server grants us a right.
+    pub async fn may(&self, right: &Right) -> Result<bool, Error> {
+        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+        let attributes = json!({"verb": right.verb, "group": right.group, "resource": resource, "subresource": subresource, "namespace": right.namespace, "name": right.name});
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
+        let request = Request::new(
+            "create",
+            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into(),
+            "review our own rights".into(),
+        )
+        .json(&review);
+        let answer: Value = serde_json::from_slice(self.send(&request).await?.body()).unwrap_or_default();
+        answer["status"]["allowed"].as_bool().ok_or(Error::Garbled(request.what))
+    }
+
+    async fn exchange(&self, resource: &Arc<Resource>, request: &Request) -> Result<Object, Error> {
+        Object::parse(resource, self.send(request).await?.into_body(), false)
+            .ok_or_else(|| Error::Garbled(request.what.clone()))
+    }
+}
