@@ -1,0 +1,128 @@
+//! The election on paused time, against a model of the Lease with seeded delays and losses.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use k8s_openapi::api::coordination::v1::Lease;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+
+use super::*;
+use crate::cluster::Error;
+
+const TIMINGS: Timings =
+    Timings { lease: Duration::from_secs(15), deadline: Duration::from_secs(10), retry: Duration::from_secs(5) };
+
+#[derive(Clone)]
+struct Network {
+    lease: watch::Sender<Option<Lease>>,
+    random: Arc<Mutex<fastrand::Rng>>,
+    /// How often, in a hundred, a message is slow or lost.
+    trouble: u8,
+}
+
+impl Network {
+    fn new(seed: u64, trouble: u8) -> Self {
+        Self { lease: watch::Sender::new(None), random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))), trouble }
+    }
+
+    async fn travel(&self) -> Result<(), Error> {
+        let (troubled, millis, lost) = {
+            let mut random = self.random.lock();
+            (random.u8(0..100) < self.trouble, random.u64(1..30_000), random.bool())
+        };
+        sleep(Duration::from_millis(if troubled { millis } else { 1 })).await;
+        if troubled && lost { Err(Error::Timeout("reach the model".into())) } else { Ok(()) }
+    }
+}
+
+impl Lock for Network {
+    async fn read(&self) -> Result<Option<Lease>, Error> {
+        self.travel().await?;
+        let lease = self.lease.borrow().clone();
+        self.travel().await.map(|()| lease)
+    }
+
+    async fn write(&self, mut lease: Lease) -> Result<Option<Lease>, Error> {
+        // A request that was sent arrives even if its sender has stopped waiting.
+        let network = self.clone();
+        let apply = async move {
+            network.travel().await?;
+            let current = network.lease.borrow().as_ref().and_then(|current| current.metadata.resource_version.clone());
+            let written = (current == lease.metadata.resource_version).then(|| {
+                lease.metadata.resource_version =
+                    Some((current.map_or(0, |version| version.parse::<u64>().unwrap()) + 1).to_string());
+                network.lease.send_replace(Some(lease.clone()));
+                lease
+            });
+            network.travel().await.map(|()| written)
+        };
+        tokio::spawn(apply).await.unwrap()
+    }
+
+    fn changes(&self) -> BoxStream<'static, Result<Option<Lease>, Error>> {
+        let mut receiver = self.lease.subscribe();
+        receiver.mark_changed();
+        let next = |(network, mut receiver): (Self, watch::Receiver<Option<Lease>>)| async move {
+            receiver.changed().await.ok()?;
+            let lease = receiver.borrow_and_update().clone();
+            let _late = network.travel().await;
+            Some((Ok(lease), (network, receiver)))
+        };
+        futures::stream::unfold((self.clone(), receiver), next).boxed()
+    }
+}
+
+type Terms = Rc<RefCell<Vec<(Instant, Term)>>>;
+
+async fn replica(network: &Network, name: &str, timings: Timings, terms: &Terms, seconds: u64) {
+    let on_term = |term: Term| {
+        assert!(terms.borrow().iter().all(|(_, earlier)| !earlier.is_live()), "two terms at once");
+        terms.borrow_mut().push((Instant::now(), term));
+    };
+    Election::new(network.clone(), name.into(), timings, Arc::default())
+        .run(on_term, sleep(Duration::from_secs(seconds)))
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_two_terms_overlap_whatever_is_delayed_or_lost() {
+    for seed in 0..40 {
+        let (network, terms) = (Network::new(seed, 30), Terms::default());
+        // Two of them share an identity, as after a careless copy of a manifest.
+        futures::future::join_all(["a", "b", "b"].map(|name| replica(&network, name, TIMINGS, &terms, 900))).await;
+        assert!(terms.borrow().len() > 3, "seed {seed} never failed over");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_hands_over_at_once_however_long_the_lease() {
+    let slow =
+        Timings { lease: Duration::from_secs(137), deadline: Duration::from_secs(107), retry: Duration::from_secs(26) };
+    let (network, terms, start) = (Network::new(0, 0), Terms::default(), Instant::now());
+    let standby = async {
+        sleep(Duration::from_secs(1)).await;
+        replica(&network, "b", slow, &terms, 700).await;
+    };
+    tokio::join!(replica(&network, "a", slow, &terms, 600), standby);
+    let began: Vec<_> = terms.borrow().iter().map(|(at, _)| (*at - start).as_millis() / 250).collect();
+    assert_eq!(began, [0, 600 * 4]);
+    assert_eq!(network.lease.borrow().as_ref().unwrap().spec.as_ref().unwrap().lease_transitions, Some(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_crash_a_standby_waits_one_lease_from_the_last_renewal_and_no_longer() {
+    let (network, terms, start) = (Network::new(0, 0), Terms::default(), Instant::now());
+    let crashing = tokio::time::timeout(Duration::from_secs(61), replica(&network, "a", TIMINGS, &terms, 600));
+    let standby = async {
+        sleep(Duration::from_secs(1)).await;
+        replica(&network, "b", TIMINGS, &terms, 100).await;
+    };
+    assert!(tokio::join!(crashing, standby).0.is_err());
+    assert_eq!((terms.borrow()[1].0 - start).as_millis() / 500, 75 * 2);
+}
