@@ -1,0 +1,178 @@
+//! Caps on actions. An action is written into its window before it is sent, so that a crash
+//! cannot refill a cap.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta};
+use tokio::sync::{Mutex, watch};
+
+use super::state::{Store, Window};
+use crate::expr::time::Time;
+use crate::job::Job;
+
+/// A window is counted in this many slices, which bounds its size in the state.
+const SLICES: i64 = 60;
+
+pub struct Budget {
+    job: Option<Cap>,
+    rules: Vec<Option<Cap>>,
+}
+
+struct Cap {
+    store: Arc<Store>,
+    job: String,
+    key: String,
+    count: u32,
+    /// `None` for one sweep, however long it takes.
+    per: Option<TimeDelta>,
+    queue: Mutex<()>,
+    /// Reservations that may yet be given back.
+    open: watch::Sender<u32>,
+}
+
+/// The cap is used up, until this time if it is a window.
+pub struct Spent(pub Option<Time>);
+
+/// Counts as used when dropped.
+pub struct Reservation<'a>(Vec<(&'a Cap, i64)>);
+
+impl Budget {
+    /// The job's own cap is for an hour where `hourly`, else for this budget's life.
+    pub fn new(job: &Job, store: &Arc<Store>, hourly: bool) -> Self {
+        let store = if job.dry_run { &Store::in_memory() } else { store };
+        let cap = |store: Arc<Store>, key: &str, count, per| Cap {
+            store,
+            job: job.name.clone(),
+            key: key.to_owned(),
+            count,
+            per,
+            queue: Mutex::default(),
+            open: watch::Sender::new(0),
+        };
+        let (job_store, per) =
+            if hourly { (store.clone(), Some(TimeDelta::hours(1))) } else { (Store::in_memory(), None) };
+        Self {
+            job: job.max_actions.map(|count| cap(job_store, "*", count, per)),
+            rules: job
+                .rules
+                .iter()
+                .map(|rule| rule.cap.map(|own| cap(store.clone(), &rule.name, own.count.get(), Some(own.per.delta()))))
+                .collect(),
+        }
+    }
+
+    pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
+        let mut reservation = Reservation(Vec::new());
+        for cap in self.rules[rule].iter().chain(&self.job) {
+            match cap.take(now).await {
+                Ok(slice) => reservation.0.push((cap, slice)),
+                Err(spent) => {
+                    reservation.give_back();
+                    return Err(spent);
+                }
+            }
+        }
+        for (cap, _) in &reservation.0 {
+            cap.store.save().await;
+        }
+        Ok(reservation)
+    }
+}
+
+impl Cap {
+    fn slice(&self, now: Time) -> i64 {
+        let Some(per) = self.per else { return 0 };
+        let length = (per.num_seconds() / SLICES).max(1);
+        (now.timestamp().div_euclid(length) + 1) * length
+    }
+
+    fn expiry(&self, slice: i64) -> Option<Time> {
+        DateTime::from_timestamp(slice, 0)?.checked_add_signed(self.per?)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Window)) {
+        self.store.edit(&self.job, |state| change(state.caps.entry(self.key.clone()).or_default()));
+    }
+
+    async fn take(&self, now: Time) -> Result<i64, Spent> {
+        let _turn = self.queue.lock().await;
+        let counts = |slice: &i64| self.expiry(*slice).is_none_or(|expiry| expiry > now);
+        let mut open = self.open.subscribe();
+        loop {
+            let undecided = *open.borrow_and_update() > 0;
+            let window = self.store.read(&self.job, |state| state.caps.get(&self.key).cloned().unwrap_or_default());
+            let used = || window.iter().filter(|(slice, count)| counts(slice) && **count > 0);
+            if used().map(|(_, count)| count).sum::<u32>() < self.count {
+                break;
+            }
+            // An action that is refused gives its place back, so one bad object starves no other.
+            if !undecided {
+                return Err(Spent(used().next().and_then(|(slice, _)| self.expiry(*slice))));
+            }
+            let _ = open.changed().await;
+        }
+        let slice = self.slice(now);
+        self.open.send_modify(|open| *open += 1);
+        self.change(|window| {
+            window.retain(|slice, count| counts(slice) && *count > 0);
+            *window.entry(slice).or_default() += 1;
+        });
+        Ok(slice)
+    }
+}
+
+fn take_out(window: &mut Window, slice: i64) {
+    window.entry(slice).and_modify(|count| *count = count.saturating_sub(1));
+}
+
+impl Reservation<'_> {
+    /// For an action that surely did not happen.
+    pub fn give_back(self) {
+        for (cap, slice) in &self.0 {
+            cap.change(|window| take_out(window, *slice));
+        }
+    }
+
+    /// Counts the action from when it happened, which may be well after it was reserved.
+    pub fn spend(self, now: Time) {
+        for (cap, slice) in self.0.iter().filter(|(cap, slice)| cap.slice(now) != *slice) {
+            cap.change(|window| {
+                take_out(window, *slice);
+                *window.entry(cap.slice(now)).or_default() += 1;
+            });
+        }
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        for (cap, _) in &self.0 {
+            cap.open.send_modify(|open| *open -= 1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::tests::job;
+
+    fn second(seconds: i64) -> Time {
+        DateTime::from_timestamp(seconds, 0).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_window_outlives_its_budget_and_frees_only_when_its_period_has_passed() {
+        let job = job(
+            "target: {resources: [pods]}\nrules: [{name: a, when: true, action: {delete: {}}, maxActions: {count: 2, per: 1m}}]",
+        );
+        let store = Store::in_memory();
+        let first = Budget::new(&job, &store, true);
+        first.reserve(0, second(0)).await.ok().unwrap().spend(second(10));
+        first.reserve(0, second(20)).await.ok().unwrap().give_back();
+        drop(first.reserve(0, second(30)).await.ok().unwrap());
+        let next = Budget::new(&job, &store, true);
+        assert_eq!(next.reserve(0, second(70)).await.err().unwrap().0, Some(second(71)));
+        assert!(next.reserve(0, second(71)).await.is_ok());
+    }
+}

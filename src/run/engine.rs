@@ -1,0 +1,111 @@
+//! What all jobs of a process share, and what one job has for itself.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+use super::board::{Board, Status};
+use super::lookups::Lookups;
+use super::pace::Pacer;
+use super::serverless::Spawned;
+use super::state::Store;
+use crate::cluster::Cluster;
+use crate::cluster::outbound::Outbound;
+use crate::job::spec::{Credential, Rate};
+use crate::job::{Action, Job};
+use crate::leader::Term;
+
+/// What the flags let jobs reach besides the cluster.
+#[derive(Default)]
+pub struct Permissions {
+    pub outbound: Outbound,
+    pub credentials_dir: Option<PathBuf>,
+}
+
+impl Permissions {
+    /// Refuses a job that asks for more than the flags allow.
+    pub fn check(&self, job: &Job, writes: bool) -> Result<(), String> {
+        let lookups = job.lookups.iter().filter_map(|lookup| lookup.url.as_ref());
+        lookups.into_iter().try_for_each(|url| self.outbound.check(url)).map_err(|error| error.to_string())?;
+        for rule in job.rules.iter().filter(|_| writes && !job.dry_run) {
+            if let Action::CloudEvent { url, bearer_token, .. } = &rule.action {
+                self.outbound.check(url).map_err(|error| error.to_string())?;
+                if matches!(bearer_token, Some(Credential::File(_))) && self.credentials_dir.is_none() {
+                    return Err(format!("rule {} reads a token from a file, which needs --credentials-dir", rule.name));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Engine {
+    pub cluster: Cluster,
+    pub permissions: Permissions,
+    pub board: Board,
+    pub(super) pacer: Pacer,
+    /// The writes that have been sent and not yet answered. Closed when the process is stopping.
+    pub(super) in_flight: TaskTracker,
+}
+
+impl Engine {
+    pub fn new(cluster: Cluster, rate: Rate, permissions: Permissions) -> Arc<Self> {
+        Arc::new(Self {
+            cluster,
+            permissions,
+            board: Board::default(),
+            pacer: Pacer::new(rate),
+            in_flight: TaskTracker::new(),
+        })
+    }
+
+    /// Lets no more writes out, and waits a moment for the answers to those already sent.
+    pub async fn drain(&self) {
+        self.in_flight.close();
+        let _unanswered = tokio::time::timeout(std::time::Duration::from_secs(2), self.in_flight.wait()).await;
+    }
+}
+
+pub struct Runner {
+    pub engine: Arc<Engine>,
+    pub job: Arc<Job>,
+    pub status: Arc<Mutex<Status>>,
+    pub(super) term: Term,
+    pub(super) store: Arc<Store>,
+    pub(super) lookups: Lookups,
+    pub(super) pacer: Pacer,
+    /// One write of a job at a time waits for the process's pacer, so jobs take turns.
+    pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) spawned: tokio::sync::Mutex<Spawned>,
+    /// Rung when the server says that a right or a resource is missing.
+    pub(super) doubt: Notify,
+}
+
+impl Runner {
+    pub fn new(engine: &Arc<Engine>, job: Arc<Job>, term: Term, store: Arc<Store>) -> Arc<Self> {
+        Arc::new(Self {
+            status: engine.board.enter(&job.name, Some(&job)),
+            lookups: Lookups::new(&job),
+            pacer: Pacer::new(job.rate),
+            engine: engine.clone(),
+            job,
+            term,
+            store,
+            turn: tokio::sync::Mutex::default(),
+            spawned: tokio::sync::Mutex::default(),
+            doubt: Notify::new(),
+        })
+    }
+
+    /// For one command: no Lease, and no state but its own.
+    pub fn standalone(engine: &Arc<Engine>, job: Arc<Job>) -> Arc<Self> {
+        Self::new(engine, job, Term::unlimited(), Store::in_memory())
+    }
+
+    pub(super) fn cluster(&self) -> &Cluster {
+        &self.engine.cluster
+    }
+}

@@ -1,0 +1,146 @@
+//! Gives `decide` the facts at hand, and fetches those that it still needs.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::Runner;
+use super::snapshots::{Live, Snapshots};
+use crate::cluster::Error;
+use crate::decide::index::{Bucket, Entry};
+use crate::decide::{self, Decision, Input, Knowledge, Object, Step, Unfinished};
+use crate::expr::time::Time;
+use crate::expr::{Allowance, Answer, Data, Question, Source};
+use crate::job::{Job, Related};
+
+/// Related objects that watches keep current.
+pub trait Watched: Send + Sync {
+    fn get(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>>;
+    /// Whether no change to the source is being missed, as far as is known.
+    fn is_current(&self, source: usize) -> bool;
+}
+
+/// Where one decision's facts come from.
+#[derive(Clone)]
+pub struct View {
+    pub runner: Arc<Runner>,
+    pub(super) snapshots: Arc<Snapshots>,
+    pub(super) watched: Option<Arc<dyn Watched>>,
+    /// The time to decide at, if not now.
+    pub time: Option<Time>,
+    live_since: Option<Instant>,
+    /// Facts are judged for age as of this moment, so that fetching one never outdates another.
+    at: Instant,
+}
+
+impl View {
+    pub fn new(runner: &Arc<Runner>) -> Self {
+        Self {
+            runner: runner.clone(),
+            snapshots: Arc::new(Snapshots::new(&runner.job)),
+            watched: None,
+            time: None,
+            live_since: None,
+            at: Instant::now(),
+        }
+    }
+
+    pub(super) fn current(&self) -> Self {
+        Self { at: Instant::now(), ..self.clone() }
+    }
+
+    /// Takes related objects only from reads that began after `since` and are still fresh.
+    pub(super) fn live(&self, since: Instant) -> Self {
+        Self { live_since: Some(since), ..self.current() }
+    }
+
+    fn liveness(&self, source: usize) -> Option<Live> {
+        let once_is_enough = self.runner.job.related[source].one_way
+            && self.watched.as_ref().is_none_or(|watched| watched.is_current(source));
+        let since = self.live_since.filter(|_| !once_is_enough)?;
+        Some(Live { since, at: self.at })
+    }
+
+    pub(super) fn now(&self) -> Time {
+        self.time.unwrap_or_else(|| self.runner.cluster().now())
+    }
+
+    /// Decides with what is at hand, or says what is missing.
+    pub(super) fn try_decide(&self, object: &Object, mut steps: Option<&mut Vec<Step>>) -> Result<Decision, Question> {
+        let job = &self.runner.job;
+        let (knowledge, memory, now) = (
+            Arc::new(self.clone()) as Arc<dyn Knowledge>,
+            self.runner.store.memory(&job.name, &object.uid),
+            self.now(),
+        );
+        with_allowance(|allowance| {
+            steps.iter_mut().for_each(|steps| steps.clear());
+            decide::decide(
+                Input { job, object, knowledge: &knowledge, memory: &memory, now, allowance },
+                steps.as_deref_mut(),
+            )
+        })
+    }
+
+    pub async fn decide(&self, object: &Object) -> Decision {
+        self.explain(object, None).await
+    }
+
+    pub async fn explain(&self, object: &Object, mut steps: Option<&mut Vec<Step>>) -> Decision {
+        loop {
+            match self.try_decide(object, steps.as_deref_mut()) {
+                Ok(decision) => return decision,
+                Err(question) => self.fetch(&question).await,
+            }
+        }
+    }
+
+    pub(super) async fn fetch(&self, question: &Question) {
+        let runner = &self.runner;
+        match question.source {
+            Source::Lookup(lookup) => {
+                runner.lookups.fetch(&runner.job, &runner.engine.permissions.outbound, lookup, &question.key).await
+            }
+            Source::Related(source) => self.snapshots.fetch(runner, source, &question.key, self.liveness(source)).await,
+        }
+    }
+}
+
+impl Knowledge for View {
+    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
+        match (&self.watched, self.liveness(source)) {
+            (Some(watched), None) => watched.get(source, key),
+            (_, live) => self.snapshots.get(&self.runner.job, source, key, live),
+        }
+    }
+
+    fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data> {
+        self.runner.lookups.get(lookup, query, self.at)
+    }
+}
+
+impl Runner {
+    /// Has readiness checked again if the error says that a right or a resource is missing.
+    pub(super) fn heed(&self, error: &Error) {
+        if error.is(403) || error.is(404) || matches!(error, Error::Resource(_)) {
+            self.doubt.notify_one();
+        }
+    }
+}
+
+pub(super) fn index_entry(job: &Job, source: &Related, object: &Object) -> Option<Entry> {
+    with_allowance(|allowance| Entry::of(job, source, object, allowance)).unwrap_or_default()
+}
+
+/// Runs cheap expressions in place. A costly one is run again after this thread has handed its
+/// other tasks over, so that it delays nothing else.
+fn with_allowance<T>(mut evaluate: impl FnMut(Allowance) -> Result<T, Unfinished>) -> Result<T, Question> {
+    let result = match evaluate(Allowance::Quick) {
+        Err(Unfinished::Costly) => tokio::task::block_in_place(|| evaluate(Allowance::Full)),
+        result => result,
+    };
+    result.map_err(|unfinished| match unfinished {
+        Unfinished::Needs(question) => question,
+        Unfinished::Costly => unreachable!("the full allowance gives a verdict"),
+    })
+}

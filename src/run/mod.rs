@@ -1,0 +1,23 @@
+//! The pipeline and what feeds it: pacing, sweeps, the scheduler and related indexes.
+
+mod alarm;
+mod audit;
+mod backlog;
+pub mod board;
+mod budget;
+mod engine;
+mod knowledge;
+mod lookups;
+mod pace;
+mod pipeline;
+mod readiness;
+mod scheduler;
+mod serverless;
+pub mod service;
+mod snapshots;
+pub mod state;
+pub mod sweep;
+
+pub use engine::{Engine, Permissions, Runner};
+pub use knowledge::View;
+pub use pipeline::Decided;

@@ -1,0 +1,50 @@
+//! Spaces writes evenly.
+
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use crate::job::spec::Rate;
+
+/// Timers fire a little late; this much is made up for, and no more.
+const CATCH_UP: Duration = Duration::from_millis(5);
+
+/// Serves its callers in order of arrival.
+pub struct Pacer {
+    interval: Option<Duration>,
+    next: Mutex<Instant>,
+}
+
+impl Pacer {
+    pub fn new(Rate(interval): Rate) -> Self {
+        Self { interval, next: Mutex::new(Instant::now()) }
+    }
+
+    pub async fn wait(&self) {
+        let Some(interval) = self.interval else { return };
+        let mut next = self.next.lock().await;
+        if *next > Instant::now() {
+            sleep_until(*next).await;
+        }
+        let now = Instant::now();
+        *next = (*next).max(now.checked_sub(CATCH_UP).unwrap_or(now)) + interval;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_pacer_saves_up_no_burst() {
+        let pacer = Pacer::new("10".parse().unwrap());
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        let start = Instant::now();
+        let passed = futures::future::join_all((0..4).map(|_| async {
+            pacer.wait().await;
+            start.elapsed().as_millis()
+        }));
+        assert_eq!(passed.await, [0, 95, 195, 295]);
+    }
+}

@@ -1,0 +1,283 @@
+//! The one way out for a write: budget, pace, fresh facts, still leader, conditional request.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use tokio::time::{Instant, sleep};
+
+use super::Runner;
+use super::audit::Audit;
+use super::board::Outcome;
+use super::budget::{Budget, Spent};
+use super::knowledge::View;
+use crate::cluster::{Address, Error};
+use crate::decide::{Change, Decision, Intent, Object, Verdict, reason};
+use crate::expr::Source;
+use crate::expr::time::Time;
+
+const MAX_ATTEMPTS: u32 = 8;
+const MAX_CONFLICTS: u32 = 5;
+/// Facts that were fresh before a wait for the process's pacer are checked again after one this long.
+const NOTICEABLE: Duration = Duration::from_millis(250);
+/// When to look again at a hold that nothing announces the end of.
+const RECHECK: TimeDelta = TimeDelta::seconds(3);
+
+/// An object and the decision on it.
+#[derive(Clone)]
+pub struct Decided {
+    pub object: Object,
+    pub decision: Decision,
+    /// When it was last seen to be so; a live read must be later than this.
+    pub seen: Instant,
+}
+
+impl Decided {
+    /// Whether it is due and was not done.
+    pub fn is_backlog(&self) -> bool {
+        [reason::MAX_ACTIONS, reason::MAX_RUNNING, reason::STATE_FULL, reason::FAILED]
+            .iter()
+            .any(|reason| self.decision.is_because(reason))
+    }
+
+    /// Replaces the verdict. A report stays a report, whatever becomes of its Event.
+    pub(super) fn end(mut self, verdict: Verdict, reason: &str, wake: Option<Time>) -> Self {
+        if self.decision.verdict != Verdict::Report || reason == reason::GONE {
+            (self.decision.verdict, self.decision.reason) = (verdict, Some(reason.into()));
+        }
+        self.decision.wake = self.decision.wake.into_iter().chain(wake).min();
+        self.decision.intent = None;
+        self
+    }
+
+    fn failed(mut self, error: &Error, now: Time) -> Self {
+        self.decision.message = Some(error.to_string());
+        let retry = (self.decision.verdict == Verdict::Report).then(|| now + TimeDelta::minutes(1));
+        self.end(Verdict::Error, reason::FAILED, retry)
+    }
+}
+
+/// What became of a decision, and whether a later attempt could fare better.
+pub struct Handled {
+    pub decided: Decided,
+    pub transient: bool,
+}
+
+enum Attempt {
+    Final(Decided),
+    /// The facts gave another decision.
+    Changed(Decided),
+    /// The object has changed.
+    Conflict(Decided),
+    Failed(Decided, Error),
+}
+
+/// Carries out a decision, deciding again as often as the object or its facts turn out changed.
+pub async fn act(view: &View, budget: &Budget, mut decided: Decided) -> Handled {
+    let runner = &view.runner;
+    let mut conflicts = 0;
+    let (decided, transient) = loop {
+        if decided.decision.intent.is_none() {
+            break (decided, false);
+        }
+        let error;
+        (decided, error) = match within_budget(view, budget, decided).await {
+            Attempt::Final(decided) => break (decided, false),
+            Attempt::Failed(decided, error) => (decided, Some(error)),
+            Attempt::Changed(decided) | Attempt::Conflict(decided) if conflicts >= MAX_CONFLICTS => {
+                (decided, Some(Error::Config("the object changed each time that it was to be written".into())))
+            }
+            Attempt::Changed(decided) => (decided, None),
+            Attempt::Conflict(decided) => match runner.reread(&Address::of(&decided.object)).await {
+                Ok(Some(object)) => {
+                    let seen = Instant::now();
+                    (Decided { decision: view.live(seen).decide(&object).await, object, seen }, None)
+                }
+                Ok(None) => break (decided.end(Verdict::Skip, reason::GONE, None), false),
+                Err(error) => (decided, Some(error)),
+            },
+        };
+        conflicts += 1;
+        if let Some(error) = error {
+            runner.heed(&error);
+            break (decided.failed(&error, view.now()), error.is_transient() || conflicts > MAX_CONFLICTS);
+        }
+    };
+    Handled { decided, transient }
+}
+
+/// What `act` would do if every write succeeded.
+pub async fn pretend(budget: &Budget, mut decided: Decided, now: Time) -> Decided {
+    if let (Verdict::Act, Some(rule)) = (decided.decision.verdict, decided.decision.rule)
+        && let Err(Spent(until)) = budget.reserve(rule, now).await
+    {
+        return decided.end(Verdict::Hold, reason::MAX_ACTIONS, until);
+    }
+    decided.decision.intent = None;
+    decided
+}
+
+async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attempt {
+    let runner = &view.runner;
+    let (rule, intent) = (
+        decided.decision.rule.expect("an intent has a rule"),
+        decided.decision.intent.clone().expect("callers pass an intent"),
+    );
+    if runner.job.dry_run {
+        let decided = pretend(budget, decided, view.now()).await;
+        if decided.decision.verdict == Verdict::Act {
+            Audit { runner, rule, intent: &intent, outcome: Outcome::DryRun, error: None }.finish();
+        }
+        return Attempt::Final(decided);
+    }
+    let later = Some(view.now() + RECHECK);
+    if intent.mark().is_some() && runner.store.is_full() {
+        return Attempt::Final(decided.end(Verdict::Hold, reason::STATE_FULL, later));
+    }
+    // Held until the Job exists, so that the count of running ones is never short.
+    let _spawning = match runner.room_to_spawn(rule, &intent).await {
+        Ok(Ok(guard)) => guard,
+        Ok(Err(reason)) => return Attempt::Final(decided.end(Verdict::Hold, reason, later)),
+        Err(error) => return Attempt::Failed(decided, error),
+    };
+    let reservation = match decided.decision.verdict {
+        Verdict::Report => None,
+        _ => match budget.reserve(rule, view.now()).await {
+            Ok(reservation) => Some(reservation),
+            Err(Spent(until)) => return Attempt::Final(decided.end(Verdict::Hold, reason::MAX_ACTIONS, until)),
+        },
+    };
+    let _wanted = view.snapshots.want(&runner.job, &decided.decision.asked);
+    let mut may_have_applied = false;
+    let attempt = until_answered(view, rule, &intent, decided, &mut may_have_applied).await;
+    match reservation {
+        Some(reservation) if may_have_applied => reservation.spend(view.now()),
+        Some(reservation) => reservation.give_back(),
+        None => {}
+    }
+    attempt
+}
+
+async fn until_answered(
+    view: &View,
+    rule: usize,
+    intent: &Intent,
+    mut decided: Decided,
+    may_have_applied: &mut bool,
+) -> Attempt {
+    let runner = &view.runner;
+    let mut failures = 0;
+    loop {
+        let token = match runner.prepare(rule, intent).await {
+            Ok(Some(token)) => token,
+            Ok(None) => return Attempt::Conflict(decided),
+            Err(error) => return Attempt::Failed(decided, error),
+        };
+        if let Some(decision) = wait_for_turn(view, intent, &decided).await {
+            // Nothing may announce the change that only the live read saw, so look again soon.
+            let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
+            return Attempt::Changed(Decided { decision: Decision { wake, ..decision }, ..decided });
+        }
+        let in_flight = runner.engine.in_flight.token();
+        if runner.engine.in_flight.is_closed() || !runner.term.is_live() {
+            drop(in_flight);
+            return std::future::pending().await;
+        }
+        let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
+        let answer = runner.send(rule, intent, token.as_deref()).await;
+        failures += 1;
+        *may_have_applied |= answer.as_ref().map_or_else(Error::may_have_applied, |changed| *changed);
+        let on_the_object = intent.mark().is_none();
+        audit.outcome = match &answer {
+            Ok(true) => Outcome::Success,
+            Ok(false) => Outcome::Unchanged,
+            Err(error) if on_the_object && error.is(404) => Outcome::Gone,
+            Err(error) if on_the_object && error.is(409) => Outcome::Conflict,
+            Err(error) if error.refusal().is_some_and(|refusal| refusal.disruption_budget) => Outcome::Blocked,
+            Err(error) if error.is_transient() && failures < MAX_ATTEMPTS => Outcome::Retry,
+            Err(_) => Outcome::Error,
+        };
+        audit.error = answer
+            .as_ref()
+            .err()
+            .filter(|_| matches!(audit.outcome, Outcome::Retry | Outcome::Error))
+            .map(Error::to_string);
+        let outcome = audit.finish();
+        if let (Ok(_), Some(mark)) = (&answer, intent.mark()) {
+            runner
+                .store
+                .remember(&runner.job.name, &decided.object.uid, |memory| _ = memory.fired.insert(mark.to_owned()));
+            runner.store.save_soon();
+        }
+        drop(in_flight);
+        return match (outcome, answer) {
+            (Outcome::Retry, Err(error)) => {
+                sleep(error.pause(failures)).await;
+                continue;
+            }
+            (Outcome::Error, Err(error)) => Attempt::Failed(decided, error),
+            (Outcome::Conflict, _) => Attempt::Conflict(decided),
+            (Outcome::Gone, _) => Attempt::Final(decided.end(Verdict::Skip, reason::GONE, None)),
+            (Outcome::Unchanged, _) => Attempt::Final(decided.end(Verdict::Skip, reason::UNCHANGED, None)),
+            (Outcome::Blocked, _) => {
+                Attempt::Final(decided.end(Verdict::Hold, reason::DISRUPTION_BUDGET, Some(view.now() + RECHECK)))
+            }
+            _ => {
+                decided.decision.intent = None;
+                Attempt::Final(decided)
+            }
+        };
+    }
+}
+
+/// Waits for both pacers. Returns the decision that fresh facts give, if it is another one.
+async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
+    let runner = &view.runner;
+    let _turn = runner.turn.lock().await;
+    let started = Instant::now();
+    runner.pacer.wait().await;
+    let own_wait = started.elapsed();
+    if let Some(other) = reconsider(view, intent, decided).await {
+        return Some(other);
+    }
+    let verified = Instant::now();
+    runner.engine.pacer.wait().await;
+    runner.status.lock().paced += own_wait + verified.elapsed();
+    if verified.elapsed() > NOTICEABLE { reconsider(view, intent, decided).await } else { None }
+}
+
+async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
+    let Decided { object, decision, seen } = decided;
+    if decision.asked.is_empty() {
+        return None;
+    }
+    let is_stale = |source| view.watched.as_ref().is_some_and(|watched| !watched.is_current(source));
+    let rests_on_stale =
+        decision.asked.iter().any(|question| matches!(question.source, Source::Related(source) if is_stale(source)));
+    let fresh = if intent.takes_away() || rests_on_stale {
+        view.live(*seen).decide(object).await
+    } else {
+        match view.current().try_decide(object, None) {
+            Ok(decision) => decision,
+            Err(_) => view.live(*seen).decide(object).await,
+        }
+    };
+    // What is sent once carries the time, so it never equals itself.
+    let is_same = |other: &Intent| {
+        if intent.mark().is_some() { other.mark() == intent.mark() } else { other.change() == intent.change() }
+    };
+    (fresh.rule != decision.rule || !fresh.intent.as_ref().is_some_and(is_same)).then_some(fresh)
+}
+
+impl Runner {
+    /// A target as it is now; `None` if it is gone or has left the job's selectors.
+    pub async fn reread(&self, address: &Address) -> Result<Option<Object>, Error> {
+        self.cluster().get_selected(address, &self.job.target).await
+    }
+
+    async fn send(&self, rule: usize, intent: &Intent, token: Option<&str>) -> Result<bool, Error> {
+        match intent.change() {
+            Change::CloudEvent(event) => self.post(rule, event, token).await.map(|()| true),
+            _ => self.cluster().write(intent).await,
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What a leader leaves for the next one, in the ConfigMap `<lease name>-state`.
+
+mod format;
+mod saver;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+pub use format::{Controls, JobState, Saved, Window, address, blank};
+pub(super) use saver::Saver;
+
+use crate::decide::Memory;
+
+pub struct Store {
+    jobs: Mutex<BTreeMap<String, JobState>>,
+    /// Counts edits; `saved` is the count that has reached the cluster.
+    edits: watch::Sender<u64>,
+    saved: watch::Sender<u64>,
+    hurry: Notify,
+    /// Set when what must not be dropped fills the ConfigMap.
+    full: std::sync::atomic::AtomicBool,
+    /// What `trigger`, `pause` and `resume` have asked for.
+    pub(super) controls: watch::Sender<Controls>,
+}
+
+impl Store {
+    fn new(saved: Saved, count: u64) -> Arc<Self> {
+        Arc::new(Self {
+            jobs: Mutex::new(saved.jobs),
+            edits: watch::Sender::new(0),
+            saved: watch::Sender::new(count),
+            hurry: Notify::new(),
+            full: false.into(),
+            controls: watch::Sender::new(saved.controls),
+        })
+    }
+
+    /// Starts empty, and counts everything as saved.
+    pub fn in_memory() -> Arc<Self> {
+        Self::new(Saved::default(), u64::MAX)
+    }
+
+    pub(super) fn read<T>(&self, job: &str, read: impl FnOnce(&JobState) -> T) -> T {
+        match self.jobs.lock().get(job) {
+            Some(state) => read(state),
+            None => read(&JobState::default()),
+        }
+    }
+
+    /// The change is saved within about a second.
+    pub(super) fn edit<T>(&self, job: &str, edit: impl FnOnce(&mut JobState) -> T) -> T {
+        let result = edit(self.jobs.lock().entry(job.to_owned()).or_default());
+        self.edits.send_modify(|count| *count += 1);
+        result
+    }
+
+    pub(super) fn retain(&self, keep: impl FnMut(&String, &mut JobState) -> bool) {
+        self.jobs.lock().retain(keep);
+        self.edits.send_modify(|count| *count += 1);
+    }
+
+    pub(super) fn memory(&self, job: &str, uid: &str) -> Memory {
+        self.read(job, |state| state.objects.get(uid).cloned().unwrap_or_default())
+    }
+
+    pub(super) fn remember(&self, job: &str, uid: &str, change: impl FnOnce(&mut Memory)) {
+        let before = self.memory(job, uid);
+        let mut after = before.clone();
+        change(&mut after);
+        if after != before {
+            self.edit(job, |state| {
+                if after == Memory::default() {
+                    state.objects.remove(uid)
+                } else {
+                    state.objects.insert(uid.to_owned(), after)
+                }
+            });
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.full.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    pub(super) fn save_soon(&self) {
+        self.hurry.notify_one();
+    }
+
+    /// Returns once every edit so far is in the cluster. Callers at the same time share one write.
+    pub(super) async fn save(&self) {
+        let wanted = *self.edits.borrow();
+        self.save_soon();
+        let _ = self.saved.subscribe().wait_for(|saved| *saved >= wanted).await;
+    }
+}
