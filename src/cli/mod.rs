@@ -1,0 +1,114 @@
+//! The commands, one to a file.
+
+mod check;
+mod files;
+mod once;
+mod options;
+mod output;
+mod plan;
+mod run;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::observe::log;
+use options::Global;
+
+/// Expressions nest, and each level of one takes stack.
+const STACK_BYTES: usize = 32 << 20;
+/// The work is waiting for the API server; more threads would only cost memory.
+const WORKER_THREADS: usize = 2;
+
+/// An event-driven job runner for Kubernetes: safe, fast cleanup written as YAML.
+#[derive(Parser)]
+#[command(
+    name = "sexton",
+    version,
+    after_help = "Exit codes: 0 done; 1 something failed or a sweep is incomplete; 2 bad usage or a bad job, and nothing was written."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run jobs as a service, on the replica that holds the Lease
+    Run(run::Args),
+    /// Sweep once, now, with no Lease
+    Once(once::Args),
+    /// Show what `once` would do and why; writes nothing
+    Plan(plan::Args),
+    /// Validate jobs offline, and show when they run
+    Check(check::Args),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    /// Nothing was written.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error(transparent)]
+    Job(#[from] crate::job::Error),
+    #[error(transparent)]
+    Cluster(#[from] crate::cluster::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+type Outcome = Result<(), Failure>;
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    // On a terminal the progress bar stands in for the audit lines.
+    let has_bar = matches!(command, Command::Once(_))
+        && std::io::stderr().is_terminal()
+        && global.log_format == log::Format::Text;
+    log::init(
+        global.log_format,
+        global.log_level.unwrap_or(if has_bar { LevelFilter::WARN } else { LevelFilter::INFO }),
+    );
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(WORKER_THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build();
+    let outcome = runtime.map_err(Failure::from).and_then(|runtime| {
+        let outcome = runtime.block_on(execute(command, global));
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Io(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("error: {}", output::printable(&failure.to_string()));
+            ExitCode::from(if matches!(failure, Failure::Usage(_) | Failure::Job(_)) { 2 } else { 1 })
+        }
+    }
+}
+
+async fn execute(command: Command, global: Global) -> Outcome {
+    match command {
+        Command::Run(args) => run::execute(args, &global).await,
+        Command::Once(args) => once::execute(args, &global).await,
+        Command::Plan(args) => plan::execute(args, &global).await,
+        Command::Check(args) => check::execute(&args, &global),
+    }
+}
+
+/// Resolves on SIGTERM or Ctrl-C. The handlers are in place as soon as this is called.
+fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    })
+}

@@ -1,0 +1,97 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tracing::level_filters::LevelFilter;
+
+use super::{Failure, files};
+use crate::cluster::outbound::{Host, Outbound};
+use crate::cluster::{Address, Cluster, Connection};
+use crate::expr::time::{self, Time};
+use crate::job::resource::built_in;
+use crate::job::selector::is_dns_name;
+use crate::job::spec::Rate;
+use crate::job::{Job, Setting, load};
+use crate::observe::log;
+use crate::run::{Engine, Permissions};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The kubeconfig [default: KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Set a param; the value is YAML
+    #[arg(long = "set", global = true, value_name = "[JOB.]NAME=VALUE")]
+    pub settings: Vec<Setting>,
+    /// Writes a second, for the whole process
+    #[arg(long, global = true, default_value = "250", value_name = "N|unlimited")]
+    rate: Rate,
+    /// A host that lookups and CloudEvents may call [default: none]
+    #[arg(long, global = true, value_name = "HOST:PORT")]
+    allow_host: Vec<Host>,
+    /// The folder from which a CloudEvent may take its token
+    #[arg(long, global = true, value_name = "DIR")]
+    credentials_dir: Option<PathBuf>,
+    /// How to write logs, which go to standard error
+    #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
+    pub log_format: log::Format,
+    /// error, warn, info, debug or trace [default: info; warn under a progress bar]
+    #[arg(long, global = true, value_name = "LEVEL")]
+    pub log_level: Option<LevelFilter>,
+}
+
+impl Global {
+    pub fn jobs(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Job>>, Failure> {
+        Ok(load::jobs(files::job_documents(paths)?, &self.settings)?.into_iter().map(Arc::new).collect())
+    }
+
+    pub async fn connect(&self) -> Result<Cluster, Failure> {
+        Ok(Cluster::connect(&Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await?)
+    }
+
+    /// Refuses, before any request, a job that asks for more than the flags allow.
+    pub async fn engine(&self, jobs: &[Arc<Job>], writes: bool) -> Result<Arc<Engine>, Failure> {
+        let permissions = Permissions {
+            outbound: Outbound::new(self.allow_host.clone()),
+            credentials_dir: self.credentials_dir.clone(),
+        };
+        for job in jobs.iter().filter(|job| !job.suspend) {
+            permissions.check(job, writes).map_err(|cause| Failure::Usage(format!("{}: {cause}", job.name)))?;
+        }
+        Ok(Engine::new(self.connect().await?, self.rate, permissions))
+    }
+}
+
+/// Which install is meant.
+#[derive(clap::Args)]
+pub struct Install {
+    /// The namespace of the Lease and the state [default: the context's, or the Pod's]
+    #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE", value_parser = name)]
+    pub leader_election_namespace: Option<String>,
+    /// The Lease's name; the state is in the ConfigMap NAME-state
+    #[arg(long, default_value = "sexton", value_name = "NAME", value_parser = name)]
+    pub leader_election_lease_name: String,
+}
+
+impl Install {
+    pub fn lease(&self, cluster: &Cluster) -> Address {
+        Address::new(
+            &built_in("leases"),
+            self.leader_election_namespace.as_deref().unwrap_or(cluster.namespace()),
+            &self.leader_election_lease_name,
+        )
+    }
+}
+
+pub fn name(text: &str) -> Result<String, &'static str> {
+    is_dns_name(text).then(|| text.to_owned()).ok_or("not a name that Kubernetes takes")
+}
+
+pub fn instant(text: &str) -> Result<Time, &'static str> {
+    time::parse(text).ok_or("write a time such as 2027-01-31T18:30:00Z, or a date")
+}

@@ -1,0 +1,141 @@
+//! `sexton plan`: what `once` would do and why.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::once::{conclude, runnable};
+use super::options::{self, Global};
+use super::{Outcome, output};
+use crate::decide::Verdict;
+use crate::expr::time::{self, Time};
+use crate::job::Job;
+use crate::run::Decided;
+use crate::run::board::Tally;
+use crate::run::sweep::{Mode, sweep};
+
+const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "DUE", "WHY"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Job files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Decide as of this time instead of now
+    #[arg(long, value_name = "TIME", value_parser = options::instant)]
+    at: Option<Time>,
+    /// A table of the objects that a rule matches, or a JSON line for every object
+    #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    job: &'a str,
+    resource: String,
+    namespace: &'a str,
+    name: &'a str,
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    due: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<&'a str>,
+}
+
+pub async fn execute(args: Args, global: &Global) -> Outcome {
+    let jobs = global.jobs(&args.paths)?;
+    let engine = global.engine(&jobs, false).await?;
+    let (runners, mut failures) = runnable(&engine, jobs).await?;
+    for runner in runners {
+        let printer =
+            Mutex::new(Printer::new(&runner.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
+        let report = sweep(&runner, Mode::Plan(args.at), &|decided| printer.lock().add(decided)).await;
+        printer.into_inner().finish(&report.tally)?;
+        failures.extend(report.failure().map(|failure| format!("{}: {failure}", runner.job.name)));
+    }
+    conclude(&failures)
+}
+
+struct Printer<'a> {
+    job: &'a Job,
+    format: Format,
+    now: Time,
+    rows: Vec<(Verdict, [String; 7])>,
+    out: BufWriter<io::Stdout>,
+    written: io::Result<()>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(job: &'a Job, format: Format, now: Time) -> Self {
+        Self { job, format, now, rows: Vec::new(), out: BufWriter::new(io::stdout()), written: Ok(()) }
+    }
+
+    fn add(&mut self, Decided { object, decision, .. }: &Decided) {
+        let rule = decision.rule.map(|rule| &self.job.rules[rule]);
+        let line = Line {
+            job: &self.job.name,
+            resource: object.resource.to_string(),
+            namespace: &object.namespace,
+            name: &object.name,
+            verdict: decision.verdict,
+            rule: rule.map(|rule| rule.name.as_str()),
+            action: rule.map(|rule| rule.action.key()),
+            reason: decision.reason.as_deref(),
+            due: decision.due.map(time::format),
+            message: decision.message.as_deref(),
+        };
+        match self.format {
+            Format::Json if self.written.is_ok() => {
+                self.written = serde_json::to_writer(&mut self.out, &line)
+                    .map_err(io::Error::from)
+                    .and_then(|()| writeln!(self.out));
+            }
+            Format::Table if line.verdict != Verdict::Skip => {
+                let action = line.action.filter(|_| matches!(line.verdict, Verdict::Act | Verdict::Wait));
+                let why = action.into_iter().chain(line.reason).chain(line.message).collect::<Vec<_>>().join(": ");
+                let due = decision.due.map(|due| output::relative(due, self.now)).unwrap_or_default();
+                let cells = [
+                    line.verdict.name(),
+                    &object.resource.plural,
+                    line.namespace,
+                    line.name,
+                    line.rule.unwrap_or_default(),
+                    &due,
+                    &why,
+                ];
+                self.rows.push((line.verdict, cells.map(str::to_owned)));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(mut self, tally: &Tally) -> io::Result<()> {
+        self.written?;
+        if self.format == Format::Table {
+            self.rows.sort_by_key(|(verdict, _)| *verdict);
+            if !self.rows.is_empty() {
+                let rows: Vec<_> =
+                    [HEADER.map(str::to_owned)].into_iter().chain(self.rows.into_iter().map(|(_, row)| row)).collect();
+                output::table(&mut self.out, &rows)?;
+                writeln!(self.out)?;
+            }
+            writeln!(self.out, "{}: {} objects; nothing was written", self.job.name, tally.total())?;
+            output::counts(&mut self.out, tally)?;
+        }
+        self.out.flush()
+    }
+}

@@ -1,0 +1,133 @@
+//! `sexton run`: the service.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot, watch};
+use tracing::info;
+
+use super::options::{Global, Install};
+use super::{Failure, Outcome, interrupted};
+use crate::expr::duration::parse_unsigned;
+use crate::leader::{ClusterLock, Election, Term, Timings};
+use crate::observe::Replica;
+use crate::observe::server::{self, Routes};
+use crate::run::service::Service;
+use crate::run::state;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Job files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, default_value = ":8080", value_name = "ADDR", value_parser = address)]
+    listen: SocketAddr,
+    /// Contend for the Lease; `=false` is for a single replica
+    #[arg(long, default_value = "true", num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    leader_elect: bool,
+    #[command(flatten)]
+    install: Install,
+    /// How long standbys wait for a silent leader
+    #[arg(long, default_value = "15s", value_name = "DURATION", value_parser = parse_unsigned)]
+    leader_election_lease_duration: Duration,
+    /// How long the leader works on without a renewal
+    #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = parse_unsigned)]
+    leader_election_renew_deadline: Duration,
+    /// The time between renewals
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = parse_unsigned)]
+    leader_election_retry_period: Duration,
+    /// This replica's name in the Lease [default: HOSTNAME_RANDOM]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    leader_election_identity: Option<String>,
+}
+
+/// `HOST:PORT`, or `:PORT` for every address.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    use std::net::ToSocketAddrs;
+    let text = if text.starts_with(':') { &format!("0.0.0.0{text}") } else { text };
+    text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| "write HOST:PORT or :PORT".into())
+}
+
+fn identity() -> String {
+    let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
+    format!("{}_{:08x}", host.as_deref().map_or("sexton", str::trim), fastrand::u32(..))
+}
+
+pub async fn execute(args: Args, global: &Global) -> Outcome {
+    let timings = Timings {
+        lease: args.leader_election_lease_duration,
+        deadline: args.leader_election_renew_deadline,
+        retry: args.leader_election_retry_period,
+    };
+    timings.check().map_err(|cause| Failure::Usage(cause.into()))?;
+    let jobs = global.jobs(&args.paths)?;
+    let engine = global.engine(&jobs, true).await?;
+    let stop = interrupted()?.boxed().shared();
+
+    let lease = args.install.lease(&engine.cluster);
+    let (_sender, jobs) = watch::channel(Some(jobs.into_iter().map(|job| (job.name.clone(), Ok(job))).collect()));
+    let service = Service { engine: engine.clone(), jobs, state: state::address(&lease) };
+    service.announce();
+    let replica = Arc::new(Replica {
+        engine,
+        standing: Arc::default(),
+        lease,
+        identity: args.leader_election_identity.unwrap_or_else(identity),
+    });
+    listen(args.listen, &replica, server::probes).await?;
+
+    let (term_sender, mut terms) = mpsc::unbounded_channel();
+    let (release, released) = oneshot::channel::<()>();
+    let election = if args.leader_elect {
+        Some(campaign(replica.clone(), timings, term_sender, released))
+    } else {
+        let mut standing = replica.standing.lock();
+        (standing.connected, standing.holder) = (true, Some(replica.identity.clone()));
+        let _ = term_sender.send(standing.term.insert(Term::unlimited()).clone());
+        None
+    };
+    while let Some(term) = tokio::select! { biased; () = stop.clone() => None, term = terms.recv() => term } {
+        service.lead(&term, stop.clone()).await;
+    }
+    info!("the work has stopped");
+    drop(release);
+    match election {
+        Some(election) => election.await.unwrap_or_else(|_| Err(Failure::Failed("the election crashed".into()))),
+        None => Ok(()),
+    }
+}
+
+async fn listen(address: SocketAddr, replica: &Arc<Replica>, routes: Routes) -> Outcome {
+    let listener = TcpListener::bind(address)
+        .await
+        .map_err(|error| Failure::Failed(format!("cannot listen on {address}: {error}")))?;
+    info!(address = %listener.local_addr()?, "listening");
+    tokio::spawn(server::serve(listener, replica.clone(), routes));
+    Ok(())
+}
+
+/// The election has a thread and connections of its own, so that no job can delay a renewal.
+fn campaign(
+    replica: Arc<Replica>,
+    timings: Timings,
+    terms: mpsc::UnboundedSender<Term>,
+    release: oneshot::Receiver<()>,
+) -> oneshot::Receiver<Outcome> {
+    let elect = async move {
+        let lock = ClusterLock { cluster: replica.engine.cluster.separate()?, address: replica.lease.clone() };
+        let election = Election::new(lock, replica.identity.clone(), timings, replica.standing.clone());
+        election.run(|term| drop(terms.send(term)), release.map(drop)).await;
+        Ok(())
+    };
+    let (done, outcome) = oneshot::channel();
+    std::thread::spawn(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        done.send(runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(elect)))
+    });
+    outcome
+}

@@ -1,0 +1,12 @@
+//! Sexton: an event-driven job runner for Kubernetes. `docs/architecture.md` is the map.
+//!
+//! The supported interfaces are the `sexton` command and the job document, not this library.
+
+pub mod cli;
+pub mod cluster;
+pub mod decide;
+pub mod expr;
+pub mod job;
+pub mod leader;
+pub mod observe;
+pub mod run;

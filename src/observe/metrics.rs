@@ -1,0 +1,271 @@
+//! `/metrics`, built from the board at each scrape, so that ages grow while nothing happens.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use prometheus::core::Collector;
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+
+use super::Replica;
+use crate::decide::{Verdict, reason};
+use crate::expr::time::Time;
+use crate::job::{Action, Job};
+use crate::run::board::{Activity, Status};
+
+/// How long a watch may go without being whole and free of errors.
+const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);
+
+type Labels<'a> = &'a [(&'static str, &'a str)];
+
+#[derive(Default)]
+struct Scrape {
+    counters: BTreeMap<&'static str, CounterVec>,
+    gauges: BTreeMap<&'static str, GaugeVec>,
+}
+
+impl Scrape {
+    /// A name that ends in `_total` is a counter.
+    fn put(&mut self, name: &'static str, help: &str, labels: Labels, value: f64) {
+        let (names, values): (Vec<_>, Vec<_>) = labels.iter().copied().unzip();
+        let (options, valid) = (|| Opts::new(name, help), "metric names are valid");
+        if name.ends_with("_total") {
+            self.counters
+                .entry(name)
+                .or_insert_with(|| CounterVec::new(options(), &names).expect(valid))
+                .with_label_values(&values)
+                .inc_by(value);
+        } else {
+            self.gauges
+                .entry(name)
+                .or_insert_with(|| GaugeVec::new(options(), &names).expect(valid))
+                .with_label_values(&values)
+                .set(value);
+        }
+    }
+}
+
+pub fn render(replica: &Replica) -> String {
+    let mut scrape = Scrape::default();
+    let leading = process(&mut scrape, replica);
+    let now = replica.engine.cluster.now();
+    for (name, status) in replica.engine.board.snapshot() {
+        job_counters(&mut scrape, &name, &status);
+        if leading && status.activity != Activity::Standby {
+            job_gauges(&mut scrape, &name, &status, now);
+        }
+    }
+    let registry = Registry::new();
+    let counters = scrape.counters.into_values().map(|counter| Box::new(counter) as Box<dyn Collector>);
+    for collector in counters.chain(scrape.gauges.into_values().map(|gauge| Box::new(gauge) as _)) {
+        registry.register(collector).expect("each name is used once");
+    }
+    #[cfg(target_os = "linux")]
+    registry
+        .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))
+        .expect("each name is used once");
+    TextEncoder::new().encode_to_string(&registry.gather()).expect("gathered metrics encode")
+}
+
+fn process(scrape: &mut Scrape, replica: &Replica) -> bool {
+    let standing = replica.standing.lock().clone();
+    let leading = standing.is_leading();
+    let lease = [("name", replica.lease.name.as_str())];
+    scrape.put(
+        "sexton_build_info",
+        "The version of this replica, and the Lease that it contends for.",
+        &[("version", env!("CARGO_PKG_VERSION")), ("lease", &replica.lease.name)],
+        1.0,
+    );
+    scrape.put(
+        "leader_election_master_status",
+        "1 if this replica holds the Lease, else 0.",
+        &lease,
+        f64::from(leading),
+    );
+    scrape.put(
+        "sexton_leader_transitions_total",
+        "Times that this replica became leader.",
+        &lease,
+        standing.terms as f64,
+    );
+    scrape.put(
+        "sexton_lease_transitions",
+        "Changes of holder, as the Lease counts them.",
+        &lease,
+        standing.transitions as f64,
+    );
+    for (outcome, count) in [("success", standing.renewals), ("error", standing.failed_renewals)] {
+        scrape.put(
+            "sexton_lease_renewals_total",
+            "Attempts to renew the Lease.",
+            &[lease[0], ("outcome", outcome)],
+            count as f64,
+        );
+    }
+    let mut requests = replica.engine.cluster.stats.0.lock().clone();
+    for verb in ["get", "list", "watch", "create", "update", "patch", "delete"] {
+        requests.entry((verb, if verb == "create" { 201 } else { 200 })).or_default();
+    }
+    scrape.put(
+        "sexton_api_throttled_total",
+        "Requests that the API server answered with 429.",
+        &[],
+        requests.iter().filter(|((_, code), _)| *code == 429).map(|(_, (count, _))| count).sum::<u64>() as f64,
+    );
+    for ((verb, code), (count, spent)) in requests {
+        scrape.put(
+            "sexton_api_requests_total",
+            "Requests to the API server; code 0 is no answer.",
+            &[("verb", verb), ("code", &code.to_string())],
+            count as f64,
+        );
+        scrape.put(
+            "sexton_api_request_seconds_total",
+            "Time spent waiting for the API server.",
+            &[("verb", verb)],
+            spent.as_secs_f64(),
+        );
+    }
+    leading
+}
+
+fn job_counters(scrape: &mut Scrape, name: &str, status: &Status) {
+    let job = ("job_name", name);
+    scrape.put(
+        "sexton_objects_scanned_total",
+        "Objects looked at, in lists and in watch events.",
+        &[job],
+        status.scanned as f64,
+    );
+    scrape.put(
+        "sexton_rate_limited_seconds_total",
+        "Time that the job's next write waited for a rate limit.",
+        &[job],
+        status.paced.as_secs_f64(),
+    );
+    for ((action, outcome), count) in &status.actions {
+        scrape.put(
+            "sexton_actions_total",
+            "Attempts at an action, by how they ended.",
+            &[job, ("action", action), ("outcome", outcome.name())],
+            *count as f64,
+        );
+    }
+    for (outcome, succeeded) in [("success", true), ("error", false)] {
+        scrape.put(
+            "sexton_runs_total",
+            "Finished sweeps.",
+            &[job, ("outcome", outcome)],
+            status.runs.get(&succeeded).map_or(0.0, |count| *count as f64),
+        );
+    }
+}
+
+fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
+    let (summary, job) = (&status.summary, status.job.as_deref());
+    let unix = |time: Option<Time>| time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1e3);
+    let is_live = job.is_some_and(|job| !job.dry_run);
+    let is_running = matches!(status.activity, Activity::Starting | Activity::Active);
+    let mut gauge = |metric, help, value| scrape.put(metric, help, &[("job_name", name)], value);
+    gauge(
+        "sexton_job_ready",
+        "1 unless the job is broken, or lacks a resource, a right or its state.",
+        f64::from(status.problems.is_empty()),
+    );
+    gauge(
+        "sexton_job_active",
+        "1 unless the job is suspended, paused, not applicable or stopped.",
+        f64::from(is_running),
+    );
+    gauge("sexton_job_dry_run", "1 if the job writes nothing.", f64::from(job.is_some_and(|job| job.dry_run)));
+    gauge("sexton_backlog_objects", "Objects that are due and not yet done.", summary.backlog.objects as f64);
+    gauge(
+        "sexton_backlog_oldest_seconds",
+        "How long the oldest object of the backlog has been due.",
+        summary.backlog.since.map_or(0.0, |since| (now - since).as_seconds_f64().max(0.0)),
+    );
+    gauge(
+        "sexton_target_objects",
+        "Objects that the last sweep left, or that the watch sees.",
+        (summary.tally.total() - summary.tally.count(Verdict::Act, "") * u64::from(job.is_some_and(|job| !job.watch)))
+            as f64,
+    );
+    gauge(
+        "sexton_waiting_objects",
+        "Objects that match a rule and are not yet due.",
+        summary.tally.of(Verdict::Wait) as f64,
+    );
+    gauge(
+        "sexton_cap_reached",
+        "1 while a maxActions cap holds objects back.",
+        f64::from(is_live && summary.tally.count(Verdict::Hold, reason::MAX_ACTIONS) > 0),
+    );
+    gauge("sexton_sweep_running", "1 during a sweep.", f64::from(status.sweep.is_some()));
+    gauge(
+        "sexton_sweep_remaining_objects",
+        "Objects left in the running sweep.",
+        status.sweep.map_or(0.0, |sweep| sweep.left as f64),
+    );
+    gauge(
+        "sexton_last_run_duration_seconds",
+        "How long the last finished sweep took.",
+        summary.last_run.as_ref().map_or(0.0, |run| (run.finished - run.started).as_seconds_f64()),
+    );
+    gauge(
+        "sexton_last_success_timestamp_seconds",
+        "When the job last looked at everything and left nothing in error; 0 for never.",
+        unix(summary.last_success),
+    );
+    gauge("sexton_next_run_timestamp_seconds", "The next slot of the schedule; 0 for none.", unix(summary.next_run));
+    gauge(
+        "sexton_success_deadline_timestamp_seconds",
+        "When the job's own triggers make its next success overdue; 0 for never.",
+        unix(job.and_then(|job| success_deadline(job, status))),
+    );
+
+    let own_holds =
+        [reason::KEEP, reason::SYSTEM_NAMESPACE, reason::MAX_ACTIONS, reason::RELATED_UNKNOWN, reason::LOOKUP_UNKNOWN];
+    let mut reasons: BTreeSet<_> = summary.tally.rows().map(|(verdict, reason, _)| (verdict, reason)).collect();
+    reasons.extend(own_holds.map(|reason| (Verdict::Hold, reason)));
+    reasons.extend([reason::EXPRESSION, reason::FAILED].map(|reason| (Verdict::Error, reason)));
+    for rule in job.iter().flat_map(|job| &job.rules) {
+        reasons.extend(rule.unless.iter().map(|hold| (Verdict::Hold, &*hold.reason)));
+        if let Action::Report { reason, alert, .. } = &rule.action {
+            reasons.insert((Verdict::Report, reason));
+            if *alert {
+                let count = summary.tally.count(Verdict::Report, reason) as f64;
+                scrape.put(
+                    "sexton_stuck_objects",
+                    "Reported objects whose rule asks for an alert.",
+                    &[("job_name", name), ("reason", reason)],
+                    count,
+                );
+            }
+        }
+    }
+    for (verdict, reason) in reasons {
+        let (metric, help) = match verdict {
+            Verdict::Hold => ("sexton_held_objects", "Objects that are held, by reason."),
+            Verdict::Report => ("sexton_reported_objects", "Objects that are reported, by reason."),
+            Verdict::Error => ("sexton_error_objects", "Objects in error, by reason."),
+            _ => continue,
+        };
+        scrape.put(
+            metric,
+            help,
+            &[("job_name", name), ("reason", reason)],
+            summary.tally.count(verdict, reason) as f64,
+        );
+    }
+}
+
+/// One slot may fail; by the second after the last success, one should have succeeded.
+fn success_deadline(job: &Job, status: &Status) -> Option<Time> {
+    let since = status.summary.active_since?;
+    let since = status.summary.last_success.map_or(since, |success| success.max(since));
+    match &job.schedule {
+        _ if job.watch => Some(since + WATCH_PATIENCE),
+        Some(schedule) => schedule.slots_after(since).nth(1),
+        None => None,
+    }
+}
