@@ -1,0 +1,13 @@
+//! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
+
+mod control_plane;
+mod flagship;
+mod sweep;
+
+use testbed::Sexton;
+
+pub const SEXTON: Sexton = Sexton::at(env!("CARGO_BIN_EXE_sexton"));
+pub const CNS_JOB: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/jobs/cns-operation-requests.yaml"
+);

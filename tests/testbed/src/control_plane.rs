@@ -1,0 +1,248 @@
+//! Starting etcd and kube-apiserver.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+use http::Method;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use crate::audit::AuditLog;
+use crate::users::{PRIVILEGED_GROUP, Users, binding};
+use crate::{
+    Audit, Output, Process, Tool, User, eventually, eventually_some, free_port, scratch_dir,
+    scratch_file,
+};
+
+/// How a private control plane differs from the shared one.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Compact etcd every two seconds and bypass the watch cache, so that continue tokens and
+    /// resource versions expire with a real 410.
+    pub short_history: bool,
+    /// Keep no audit log, which costs the API server time.
+    pub no_audit: bool,
+    /// More flags for kube-apiserver.
+    pub flags: Vec<String>,
+}
+
+/// A handle on a running control plane, for use in the runtime that made it.
+#[derive(Clone)]
+pub struct ControlPlane {
+    pub(crate) servers: Arc<Servers>,
+    pub(crate) client: kube::Client,
+}
+
+pub(crate) struct Servers {
+    api_server: Mutex<Option<Process>>,
+    _etcd: Process,
+    api_server_path: PathBuf,
+    api_server_flags: Vec<String>,
+    audit: AuditLog,
+    pub(crate) users: Users,
+}
+
+impl ControlPlane {
+    /// The control plane that all tests of this process share.
+    pub async fn shared() -> Self {
+        static SHARED: OnceCell<Arc<Servers>> = OnceCell::const_new();
+        let start = async || Self::private(Options::default()).await.servers;
+        let servers = SHARED.get_or_init(start).await.clone();
+        // A client dies with its runtime, and each test has its own.
+        let client = connect(servers.users.admin()).await.expect("connect");
+        Self { servers, client }
+    }
+
+    /// A control plane for one test. It stops when the last handle is dropped.
+    pub async fn private(options: Options) -> Self {
+        Self::start(options)
+            .await
+            .unwrap_or_else(|error| panic!("{error:#}"))
+    }
+
+    /// As [`Self::private`], but missing tools are an error instead of a panic.
+    pub async fn start(options: Options) -> Result<Self> {
+        let servers = Arc::new(tokio::task::spawn_blocking(|| Servers::spawn(options)).await??);
+        let client = servers.ready().await?;
+        let cluster = Self { servers, client };
+        cluster
+            .apply(binding(
+                "testbed",
+                "cluster-admin",
+                "Group",
+                PRIVILEGED_GROUP,
+            ))
+            .await;
+        let everything = json!({"groups": [PRIVILEGED_GROUP], "resourceAttributes": {"verb": "*", "resource": "*"}});
+        eventually("users have their rights", async || {
+            cluster.allows(&everything).await
+        })
+        .await;
+        let namespaces = cluster.objects("v1", "namespaces");
+        eventually("the system namespaces exist", async || {
+            namespaces.names().await.len() >= 4
+        })
+        .await;
+        Ok(cluster)
+    }
+
+    /// Kills the API server. Its data stays in etcd.
+    pub fn stop_api_server(&self) {
+        self.servers.api_server.lock().unwrap().take();
+    }
+
+    /// Starts the API server again on the same port, killing it first if it runs.
+    pub async fn restart_api_server(&self) {
+        self.stop_api_server();
+        self.servers.spawn_api_server();
+        self.servers.ready().await.expect("restart the API server");
+    }
+
+    /// The administrator's client. Its requests are not audited.
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// The administrator, who is in `system:masters`. Run Sexton as [`Self::user`] instead.
+    pub fn admin(&self) -> &User {
+        self.servers.users.admin()
+    }
+
+    /// The requests of `user` that the API server has answered so far.
+    pub fn audit(&self, user: &User) -> Audit {
+        self.servers.audit.of(&user.name)
+    }
+
+    /// Runs kubectl as the administrator.
+    pub async fn kubectl(&self, args: &[&str]) -> Output {
+        Output::of(self.admin().tool(Tool::KUBECTL, args)).await
+    }
+}
+
+impl Servers {
+    fn spawn(options: Options) -> Result<Self> {
+        let (etcd_path, api_server_path) = (Tool::ETCD.path()?, Tool::API_SERVER.path()?);
+        let dir = scratch_dir().display().to_string();
+        let etcd_url = format!("http://127.0.0.1:{}", free_port());
+        let port = free_port();
+        let users = Users::new(
+            format!("https://127.0.0.1:{port}"),
+            format!("{dir}/apiserver.crt"),
+        );
+
+        let mut flags = vec![
+            format!("--etcd-servers={etcd_url}"),
+            format!("--cert-dir={dir}"),
+            format!("--secure-port={port}"),
+            format!("--token-auth-file={}", users.token_file()),
+            // The server makes this key for TLS before it reads these two flags.
+            format!("--service-account-key-file={dir}/apiserver.key"),
+            format!("--service-account-signing-key-file={dir}/apiserver.key"),
+            "--service-account-issuer=https://testbed.test".into(),
+            "--bind-address=127.0.0.1".into(),
+            "--advertise-address=127.0.0.1".into(),
+            "--endpoint-reconciler-type=none".into(),
+            "--authorization-mode=RBAC".into(),
+            "--service-cluster-ip-range=10.0.0.0/16".into(),
+            "--disable-admission-plugins=ServiceAccount".into(),
+        ];
+        if options.short_history {
+            flags.extend([
+                "--etcd-compaction-interval=2s".into(),
+                "--watch-cache=false".into(),
+            ]);
+        }
+        let audit_log = format!("{dir}/audit.log");
+        if !options.no_audit {
+            let policy = scratch_file("policy.yaml", include_str!("../assets/audit-policy.yaml"));
+            flags.extend([
+                format!("--audit-policy-file={policy}"),
+                format!("--audit-log-path={audit_log}"),
+                "--audit-log-maxsize=100000".into(),
+            ]);
+        }
+        flags.extend(options.flags);
+
+        let servers = Self {
+            api_server: Mutex::default(),
+            _etcd: Process::spawn("etcd", etcd(etcd_path, &etcd_url)),
+            api_server_path,
+            api_server_flags: flags,
+            audit: AuditLog::new(audit_log.into()),
+            users,
+        };
+        servers.spawn_api_server();
+        Ok(servers)
+    }
+
+    fn spawn_api_server(&self) {
+        let mut command = crate::command(&self.api_server_path);
+        command.args(&self.api_server_flags);
+        *self.api_server.lock().unwrap() = Some(Process::spawn("kube-apiserver", command));
+    }
+
+    async fn ready(&self) -> Result<kube::Client> {
+        eventually_some("the API server is ready", async || {
+            if let Err(error) = self.check_running() {
+                return Some(Err(error));
+            }
+            // Connecting fails until the server has written its certificate.
+            let client = connect(self.users.admin()).await.ok()?;
+            let request = http::Request::builder().method(Method::GET).uri("/readyz");
+            client
+                .request_text(request.body(Vec::new()).ok()?)
+                .await
+                .ok()?;
+            Some(Ok(client))
+        })
+        .await
+    }
+
+    fn check_running(&self) -> Result<()> {
+        match &*self.api_server.lock().unwrap() {
+            Some(server) if !server.is_running() => {
+                bail!("kube-apiserver ended\n{}", server.log_tail())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn etcd(path: PathBuf, client_url: &str) -> Command {
+    let peer_url = format!("http://127.0.0.1:{}", free_port());
+    let mut command = crate::command(path);
+    command
+        .arg("--data-dir")
+        .arg(scratch_dir())
+        .args([
+            "--listen-client-urls",
+            client_url,
+            "--advertise-client-urls",
+            client_url,
+        ])
+        .args([
+            "--listen-peer-urls",
+            &peer_url,
+            "--initial-advertise-peer-urls",
+            &peer_url,
+        ])
+        .arg(format!("--initial-cluster=default={peer_url}"))
+        .arg("--unsafe-no-fsync");
+    command
+}
+
+/// The settings in the user's kubeconfig, without any proxy that the environment names.
+pub(crate) async fn config(user: &User) -> Result<kube::Config> {
+    let file = Kubeconfig::read_from(&user.kubeconfig)?;
+    let mut config =
+        kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    config.proxy_url = None;
+    Ok(config)
+}
+
+async fn connect(user: &User) -> Result<kube::Client> {
+    Ok(config(user).await?.try_into()?)
+}
