@@ -64,6 +64,7 @@ pub fn decide(input: Input, steps: Option<&mut Vec<Step>>) -> Result<Decision, U
         rule: None,
         part: "namespaceSelector",
         waiting: None,
+        already_going: None,
         wake: None,
         timers: BTreeMap::new(),
     };
@@ -81,6 +82,8 @@ struct Trial<'a, 's> {
     part: &'a str,
     /// The soonest of the rules that match but are not due.
     waiting: Option<(Time, usize)>,
+    /// A rule that would remove the object, were it not terminating.
+    already_going: Option<usize>,
     wake: Option<Time>,
     timers: BTreeMap<String, Time>,
 }
@@ -95,7 +98,9 @@ impl<'a> Trial<'a, '_> {
         }
         Ok(match self.waiting {
             Some((due, rule)) => Decision { due: Some(due), ..Decision::new(Verdict::Wait, Some(rule), None) },
-            None => Decision::new(Verdict::Skip, None, None),
+            None => {
+                Decision::new(Verdict::Skip, self.already_going, self.already_going.map(|_| reason::TERMINATING.into()))
+            }
         })
     }
 
@@ -114,7 +119,8 @@ impl<'a> Trial<'a, '_> {
         }
         if object.terminating && rule.action.removes_the_object() {
             self.say(|| "the object is already terminating".into());
-            return verdict(Verdict::Skip, reason::TERMINATING);
+            self.already_going.get_or_insert(index);
+            return Ok(None);
         }
 
         self.part = "due";

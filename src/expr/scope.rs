@@ -77,11 +77,13 @@ pub struct Scope {
     budget: Cell<Option<u64>>,
 }
 
+type Evaluated = Result<Box<dyn Val>, Box<ExecutionError>>;
+
 struct Shared {
     library: Arc<Library>,
     object: Data,
     facts: Arc<dyn Facts>,
-    variables: Box<[OnceLock<Result<Box<dyn Val>, Box<ExecutionError>>>]>,
+    variables: Box<[OnceLock<Evaluated>]>,
     trail: Mutex<Trail>,
 }
 

@@ -188,7 +188,10 @@ impl<L: Lock> Election<L> {
 
     async fn lead(&mut self, term: &Term, changes: &mut Changes) {
         let mut lease = self.seen.as_ref().and_then(|(lease, _)| lease.clone());
-        let mut next = Instant::now() + self.timings.retry;
+        // The term counts from when the take was sent, and so does its first renewal.
+        let mut next = term
+            .deadline()
+            .map_or_else(Instant::now, |deadline| deadline - (self.timings.deadline - self.timings.retry));
         // A hung renewal is not waited for: another is sent beside it.
         let mut attempts = FuturesUnordered::new();
         let rival = loop {

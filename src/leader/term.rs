@@ -22,22 +22,35 @@ impl Term {
         Self { deadline: Some(Arc::new(Mutex::new(deadline))), ended: CancellationToken::new() }
     }
 
-    /// To be asked after every wait and before every write.
-    pub fn is_live(&self) -> bool {
-        !self.ended.is_cancelled() && self.deadline.as_ref().is_none_or(|deadline| Instant::now() < *deadline.lock())
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.deadline.as_ref().map(|deadline| *deadline.lock())
     }
 
-    /// Returns at once while the term is live, and never afterwards.
-    pub async fn check(&self) {
-        if !self.is_live() {
-            std::future::pending().await
+    /// To be asked after every wait and before every write.
+    pub fn is_live(&self) -> bool {
+        !self.ended.is_cancelled() && self.deadline().is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    /// Runs a write only while the term is live. When it ends, the write is dropped, even if it
+    /// is still waiting for a connection, and this never returns.
+    pub async fn guard<T>(&self, write: impl Future<Output = T>) -> T {
+        {
+            let mut write = std::pin::pin!(write);
+            // The clock is read at each poll: a timer may not have fired yet after a freeze.
+            let checked = std::future::poll_fn(|context| {
+                if self.is_live() { write.as_mut().poll(context) } else { std::task::Poll::Pending }
+            });
+            tokio::select! {
+                () = self.over() => {}
+                answer = checked => return answer,
+            }
         }
+        std::future::pending().await
     }
 
     pub async fn over(&self) {
         while self.is_live() {
-            let deadline = self.deadline.as_ref().map(|deadline| *deadline.lock());
-            match deadline {
+            match self.deadline() {
                 Some(deadline) => _ = tokio::time::timeout_at(deadline, self.ended.cancelled()).await,
                 None => self.ended.cancelled().await,
             }

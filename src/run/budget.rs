@@ -6,12 +6,20 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta};
 use tokio::sync::{Mutex, watch};
 
-use super::state::{Store, Window};
+use super::state::{JobState, Store, Window};
 use crate::expr::time::Time;
 use crate::job::Job;
 
 /// A window is counted in this many slices, which bounds its size in the state.
 const SLICES: i64 = 60;
+/// The keys of a job's own cap, which no rule can be named.
+const HOUR: &str = "*hour";
+const SWEEP: &str = "*sweep";
+
+/// Gives a new sweep its whole cap. A sweep that is resumed or retried has only what it left.
+pub fn renew(state: &mut JobState) {
+    state.caps.remove(SWEEP);
+}
 
 pub struct Budget {
     job: Option<Cap>,
@@ -37,7 +45,7 @@ pub struct Spent(pub Option<Time>);
 pub struct Reservation<'a>(Vec<(&'a Cap, i64)>);
 
 impl Budget {
-    /// The job's own cap is for an hour where `hourly`, else for this budget's life.
+    /// The job's own cap is for an hour where `hourly`, else until [`renew`].
     pub fn new(job: &Job, store: &Arc<Store>, hourly: bool) -> Self {
         let store = if job.dry_run { &Store::in_memory() } else { store };
         let cap = |store: Arc<Store>, key: &str, count, per| Cap {
@@ -49,10 +57,9 @@ impl Budget {
             queue: Mutex::default(),
             open: watch::Sender::new(0),
         };
-        let (job_store, per) =
-            if hourly { (store.clone(), Some(TimeDelta::hours(1))) } else { (Store::in_memory(), None) };
+        let (key, per) = if hourly { (HOUR, Some(TimeDelta::hours(1))) } else { (SWEEP, None) };
         Self {
-            job: job.max_actions.map(|count| cap(job_store, "*", count, per)),
+            job: job.max_actions.map(|count| cap(store.clone(), key, count, per)),
             rules: job
                 .rules
                 .iter()

@@ -55,10 +55,9 @@ impl View {
     }
 
     fn liveness(&self, source: usize) -> Option<Live> {
-        let once_is_enough = self.runner.job.related[source].one_way
-            && self.watched.as_ref().is_none_or(|watched| watched.is_current(source));
-        let since = self.live_since.filter(|_| !once_is_enough)?;
-        Some(Live { since, at: self.at })
+        let since = self.live_since?;
+        // A one-way guard never goes stale, but it cannot speak for a target newer than itself.
+        Some(Live { since, at: if self.runner.job.related[source].one_way { since } else { self.at } })
     }
 
     pub(super) fn now(&self) -> Time {

@@ -149,6 +149,13 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
     let _wanted = view.snapshots.want(&runner.job, &decided.decision.asked);
     let mut may_have_applied = false;
     let attempt = until_answered(view, rule, &intent, decided, &mut may_have_applied).await;
+    if let (Attempt::Failed(Decided { object, .. }, _), true) =
+        (&attempt, may_have_applied && reservation.is_some() && intent.mark().is_none())
+    {
+        // An object that always meets a 500 must not use up the cap, sweep after sweep.
+        let current = runner.reread(&Address::of(object)).await;
+        may_have_applied = !matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version);
+    }
     match reservation {
         Some(reservation) if may_have_applied => reservation.spend(view.now()),
         Some(reservation) => reservation.give_back(),
@@ -183,7 +190,7 @@ async fn until_answered(
             return std::future::pending().await;
         }
         let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
-        let answer = runner.send(rule, intent, token.as_deref()).await;
+        let answer = runner.term.guard(runner.send(rule, intent, token.as_deref())).await;
         failures += 1;
         *may_have_applied |= answer.as_ref().map_or_else(Error::may_have_applied, |changed| *changed);
         let on_the_object = intent.mark().is_none();

@@ -89,9 +89,7 @@ impl Service {
             self.engine.drain().await;
         };
         tokio::select! { () = term.over() => {}, () = stopping => {}, () = work => {} }
-        for (_, (_, task)) in tasks.drain() {
-            halt(task).await;
-        }
+        halt(tasks.into_values().filter_map(|(_, task)| task)).await;
         if let Some(store) = store.filter(|_| term.is_live()) {
             self.save_summaries(&store);
             let _unsaved = timeout(Duration::from_secs(2), store.save()).await;
@@ -136,10 +134,8 @@ impl Service {
                     .map_or_else(Wanted::Broken, |()| Wanted::Running { fingerprint: job.fingerprint.clone() }),
             ),
         };
-        let outdated: Vec<_> = tasks.extract_if(|name, (running, _)| wanted(name).as_ref() != Some(running)).collect();
-        for (_, (_, task)) in outdated {
-            halt(task).await;
-        }
+        let outdated = tasks.extract_if(|name, (running, _)| wanted(name).as_ref() != Some(running));
+        halt(outdated.filter_map(|(_, (_, task))| task).collect::<Vec<_>>()).await;
         self.save_summaries(store);
         self.announce();
         self.forget_absent(store, |name| jobs.contains_key(name));
@@ -219,11 +215,8 @@ fn report_state(engine: &Engine, error: Option<&Error>) {
     }
 }
 
-async fn halt(task: Option<AbortOnDropHandle<()>>) {
-    if let Some(task) = task {
-        task.abort();
-        let _cancelled = task.await;
-    }
+async fn halt(tasks: impl IntoIterator<Item = AbortOnDropHandle<()>>) {
+    futures::future::join_all(tasks.into_iter().inspect(AbortOnDropHandle::abort)).await;
 }
 
 /// One job, for as long as it is wanted. It starts over when its resources come or go.

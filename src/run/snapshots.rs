@@ -33,8 +33,7 @@ pub struct Live {
 }
 
 struct Snapshot {
-    /// `None` if the list failed.
-    index: Option<Index>,
+    index: Result<Index, Error>,
     started: Instant,
     batch_ends: Instant,
     pages: usize,
@@ -81,6 +80,17 @@ impl Snapshots {
             Some(read) => read.index.as_ref().map_or(Answer::Unknown, |index| index.get(key)),
             None => Answer::Pending,
         }
+    }
+
+    /// Whether a list failed for a cause that may pass.
+    pub fn failed_in_passing(&self) -> bool {
+        self.0.iter().any(|(reads, _)| {
+            reads
+                .lock()
+                .parts
+                .values()
+                .any(|read| read.index.as_ref().is_err_and(|error| error.is_transient() || error.is(410)))
+        })
     }
 
     /// Tells how large a source is that is watched rather than listed here.
@@ -164,7 +174,7 @@ async fn read(runner: &Runner, source: usize, part: &Narrowing) -> Snapshot {
         warn!(job = runner.job.name, related = runner.job.related[source].name, %error, "related objects cannot be read; what rests on them is held");
         runner.heed(error);
     }
-    Snapshot { index: index.ok(), started, batch_ends: Instant::now() + BATCH.max(started.elapsed()), pages }
+    Snapshot { index, started, batch_ends: Instant::now() + BATCH.max(started.elapsed()), pages }
 }
 
 async fn list(runner: &Runner, source: usize, part: &Narrowing, pages: &mut usize) -> Result<Index, Error> {

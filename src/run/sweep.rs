@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::backlog::{Counted, SweepBacklog};
@@ -20,7 +20,7 @@ use crate::decide::{Verdict, reason};
 use crate::expr::time::Time;
 use crate::job::Narrowing;
 
-/// A sweep whose next page has waited this long is slow enough to be worth counting ahead.
+/// A sweep that is still waiting on its writes after this long is worth counting ahead.
 const SLOW: Duration = Duration::from_secs(1);
 /// Objects in error that are logged by name, in one sweep.
 const MAX_LOGGED: u64 = 100;
@@ -122,7 +122,8 @@ pub async fn sweep(runner: &Arc<Runner>, mode: Mode, on_object: &(dyn Fn(&Decide
     };
     tokio::select! { _ = pipeline => {}, () = census => {} }
 
-    let books = sweep.books.into_inner();
+    let mut books = sweep.books.into_inner();
+    books.report.transient |= sweep.view.snapshots.failed_in_passing();
     if books.report.incomplete.is_none() && !books.unseen.is_empty() {
         runner.store.edit(&job.name, |state| state.objects.retain(|uid, _| !books.unseen.contains(uid)));
     }
@@ -148,6 +149,7 @@ impl Sweep<'_> {
         slow: oneshot::Sender<(usize, Lists)>,
     ) {
         let (mut slow, mut sent, mut snapshot) = (Some(slow), 0, Instant::now());
+        let slow_from = Instant::now() + SLOW;
         loop {
             let from_here = slow.is_some().then(|| lists.clone());
             let page = match lists.next().await {
@@ -166,7 +168,7 @@ impl Sweep<'_> {
             }
             let _ = pages.send((page, snapshot)).await;
             // One page is fetched ahead and no more, so wait until this one has been taken.
-            if timeout(SLOW, pages.reserve()).await.is_err() {
+            if timeout_at(slow_from, pages.reserve()).await.is_err() {
                 if let Some((slow, from_here)) = slow.take().zip(from_here) {
                     let _ = slow.send((sent, from_here));
                 }

@@ -137,9 +137,9 @@ async fn a_fail_over_neither_repeats_a_finished_slot_nor_loses_an_unfinished_one
     let args = [&[&finished, &unfinished, "-n", &site.namespace][..], &timings].concat();
     let leader = crate::SEXTON.replica(site.proxy.user(), &args).await;
     gate.wait_for(2).await;
-    site.wait_for_state("unfinished", "one slot is begun", |state| state["unfinished"] == true).await;
+    site.wait_for_state("unfinished", "one slot is begun", |state| state["unfinished"].is_object()).await;
     site.wait_for_state("finished", "the other is over", |state| {
-        state["unfinished"] == false && state["summary"]["lastSuccess"].is_string()
+        state["unfinished"].is_null() && state["summary"]["lastSuccess"].is_string()
     })
     .await;
 

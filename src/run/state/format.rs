@@ -20,8 +20,7 @@ const MAX_BYTES: usize = 900 * 1024;
 pub struct JobState {
     /// The latest slot that was begun, or else when the schedule was first seen.
     pub last_slot: Option<Time>,
-    /// A run was begun and has not reached its end.
-    pub unfinished: bool,
+    pub unfinished: Option<Unfinished>,
     /// The `trigger.JOB` value that the latest finished run answered.
     pub answered_trigger: Option<String>,
     /// The last time at which the timers are known to have been watched.
@@ -30,11 +29,19 @@ pub struct JobState {
     pub absent_since: Option<Time>,
     /// By uid.
     pub objects: BTreeMap<String, Memory>,
-    /// By rule name; the job's own cap is under `*`.
+    /// By rule name; the job's own cap is under `*hour` or `*sweep`.
     pub caps: BTreeMap<String, Window>,
     /// The reason of the `Ready` condition, and its message.
     pub readiness: (String, String),
     pub summary: Summary,
+}
+
+/// A run that was begun, and was cut short or failed for a cause that may pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unfinished {
+    /// Its slot, or when it began.
+    pub since: Time,
+    pub trigger: Option<String>,
 }
 
 /// Actions, by the Unix second at which their slice of the window ends.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-pub use format::{Controls, JobState, Saved, Window, address, blank};
+pub use format::{Controls, JobState, Saved, Unfinished, Window, address, blank};
 pub(super) use saver::Saver;
 
 use crate::decide::Memory;

@@ -16,6 +16,8 @@ use crate::leader::Term;
 
 /// Edits that nobody waits for are gathered for this long.
 const GATHER: Duration = Duration::from_secs(1);
+/// The least time between two writes, so that a stream of capped actions shares them.
+const REST: Duration = Duration::from_millis(40);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Saver {
@@ -69,9 +71,7 @@ impl Saver {
                     .unwrap_or_else(|_| Err(Error::Timeout("save the state".into())));
                 failures = if saved.is_ok() { 0 } else { failures + 1 };
                 report(saved.as_ref().err().filter(|error| failures > 3 || !error.is_transient()));
-                if let Err(error) = saved {
-                    sleep(error.pause(failures)).await;
-                }
+                sleep(saved.map_or_else(|error| error.pause(failures), |()| REST)).await;
             }
         };
         tokio::join!(listen, save);
@@ -83,8 +83,7 @@ impl Saver {
             let mut wanted = self.config_map.clone();
             let full = format::write(&mut wanted, &self.store.jobs.lock());
             self.store.full.store(full, Ordering::Relaxed);
-            term.check().await;
-            match self.cluster.put(&self.address, &wanted).await {
+            match term.guard(self.cluster.put(&self.address, &wanted)).await {
                 Ok(object) => {
                     self.config_map = object.value().unwrap_or(wanted);
                     self.store.saved.send_replace(count);
