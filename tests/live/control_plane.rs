@@ -2,9 +2,7 @@
 
 use serde_json::json;
 use testbed::cns::{Record, Records};
-use testbed::{
-    ControlPlane, Fault, Gate, Options, Output, Process, Proxy, Tool, User, eventually, rule,
-};
+use testbed::{ControlPlane, Fault, Gate, Options, Output, Process, Proxy, Tool, User, eventually, rule};
 
 async fn kubectl(user: &User, args: &[&str]) -> Output {
     Output::of(user.tool(Tool::KUBECTL, args)).await
@@ -15,19 +13,13 @@ async fn the_audit_log_shows_what_a_limited_user_did_and_was_refused() {
     let cluster = ControlPlane::shared().await;
     let namespace = cluster.namespace().await;
     let records = Records::isolated(&cluster).await;
-    records
-        .add(&namespace, "empty", Record::NoTask.status())
-        .await;
+    records.add(&namespace, "empty", Record::NoTask.status()).await;
     let names = records.seed(&namespace, Record::ReservedQuota, 1).await;
-    let user = cluster
-        .user_with(&[rule(records.resource.group(), &["*"], &["delete"])])
-        .await;
+    let user = cluster.user_with(&[rule(records.resource.group(), &["*"], &["delete"])]).await;
     let path = records.within(&namespace).path();
 
     kubectl(&user, &["get", "--raw", &path]).await.exits(1);
-    kubectl(&user, &["delete", "--raw", &format!("{path}/{}", names[0])])
-        .await
-        .exits(0);
+    kubectl(&user, &["delete", "--raw", &format!("{path}/{}", names[0])]).await.exits(0);
 
     let audit = cluster.audit(&user);
     assert_eq!(audit.verb("list").code(403).len(), 1);
@@ -38,9 +30,7 @@ async fn the_audit_log_shows_what_a_limited_user_did_and_was_refused() {
 #[tokio::test]
 async fn the_proxy_forwards_only_what_its_fault_lets_through() {
     let cluster = ControlPlane::shared().await;
-    let maps = cluster
-        .objects("v1", "configmaps")
-        .within(&cluster.namespace().await);
+    let maps = cluster.objects("v1", "configmaps").within(&cluster.namespace().await);
     let proxy = Proxy::start(&cluster, &cluster.user()).await;
     let path = format!("{}/map", maps.path());
     let delete = ["delete", "--raw", &path];
@@ -72,22 +62,15 @@ async fn the_proxy_forwards_only_what_its_fault_lets_through() {
 #[tokio::test]
 async fn the_proxy_streams_a_watch_until_it_is_silenced() {
     let cluster = ControlPlane::shared().await;
-    let maps = cluster
-        .objects("v1", "configmaps")
-        .within(&cluster.namespace().await);
+    let maps = cluster.objects("v1", "configmaps").within(&cluster.namespace().await);
     let proxy = Proxy::start(&cluster, &cluster.user()).await;
     let path = format!("{}?watch=true", maps.path());
-    let watch = Process::spawn(
-        "kubectl",
-        proxy.user().tool(Tool::KUBECTL, &["get", "--raw", &path]),
-    );
+    let watch = Process::spawn("kubectl", proxy.user().tool(Tool::KUBECTL, &["get", "--raw", &path]));
 
-    maps.create(json!({"metadata": {"name": "before-silence"}}))
-        .await;
+    maps.create(json!({"metadata": {"name": "before-silence"}})).await;
     watch.wait_for_log("before-silence").await;
     assert_eq!(proxy.silence_watches("configmaps"), 1);
-    maps.create(json!({"metadata": {"name": "after-silence"}}))
-        .await;
+    maps.create(json!({"metadata": {"name": "after-silence"}})).await;
     assert_eq!(proxy.break_watches("configmaps"), 1);
 
     assert!(!watch.exit().await.success());
@@ -96,10 +79,7 @@ async fn the_proxy_streams_a_watch_until_it_is_silenced() {
 
 #[tokio::test]
 async fn a_short_history_expires_tokens_and_a_restart_keeps_the_data() {
-    let options = Options {
-        short_history: true,
-        ..Options::default()
-    };
+    let options = Options { short_history: true, ..Options::default() };
     let cluster = ControlPlane::private(options).await;
     let namespaces = cluster.objects("v1", "namespaces");
     let page = async |query: &str| {
@@ -107,10 +87,7 @@ async fn a_short_history_expires_tokens_and_a_restart_keeps_the_data() {
         cluster.request(http::Method::GET, &path, None).await
     };
     let first = page("").await.unwrap();
-    let next = format!(
-        "&continue={}",
-        first["metadata"]["continue"].as_str().unwrap()
-    );
+    let next = format!("&continue={}", first["metadata"]["continue"].as_str().unwrap());
     let namespace = cluster.namespace().await;
 
     eventually(

@@ -8,12 +8,7 @@ use crate::{ControlPlane, Objects, Resource, eventually_some, unique};
 
 impl ControlPlane {
     /// Sends one request with a JSON body. A `PATCH` is a merge patch.
-    pub async fn request(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> kube::Result<Value> {
+    pub async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> kube::Result<Value> {
         let content_type = match method {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
@@ -26,13 +21,7 @@ impl ControlPlane {
         answer.unwrap_or_else(|error| panic!("{method} {path}: {error}"))
     }
 
-    async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        content_type: &str,
-        body: Option<&Value>,
-    ) -> kube::Result<Value> {
+    async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> kube::Result<Value> {
         let request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -55,35 +44,20 @@ impl ControlPlane {
     }
 
     pub async fn create_namespace(&self, name: &str) {
-        self.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
-            .await;
+        self.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).await;
     }
 
     /// Creates or updates an object of any kind with server-side apply, and returns it.
     pub async fn apply(&self, object: Value) -> Value {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
-        let required =
-            |pointer| text(pointer).unwrap_or_else(|| panic!("no {pointer} in {object}"));
-        let resource = self
-            .discover(required("/apiVersion"), required("/kind"))
-            .await;
+        let required = |pointer| text(pointer).unwrap_or_else(|| panic!("no {pointer} in {object}"));
+        let resource = self.discover(required("/apiVersion"), required("/kind")).await;
         let mut objects = self.objects(&resource.api_version, &resource.plural);
         if resource.namespaced {
             objects = objects.within(text("/metadata/namespace").unwrap_or("default"));
         }
-        let path = format!(
-            "{}/{}?fieldManager=testbed&force=true",
-            objects.path(),
-            required("/metadata/name")
-        );
-        let answer = self
-            .send(
-                Method::PATCH,
-                &path,
-                "application/apply-patch+yaml",
-                Some(&object),
-            )
-            .await;
+        let path = format!("{}/{}?fieldManager=testbed&force=true", objects.path(), required("/metadata/name"));
+        let answer = self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(&object)).await;
         answer.unwrap_or_else(|error| panic!("apply {path}: {error}"))
     }
 
@@ -97,10 +71,7 @@ impl ControlPlane {
     /// Waits until discovery lists the kind.
     pub(crate) async fn discover(&self, api_version: &str, kind: &str) -> Resource {
         eventually_some(&format!("{api_version} serves {kind}"), async || {
-            let list = self
-                .request(Method::GET, &api_root(api_version), None)
-                .await
-                .ok()?;
+            let list = self.request(Method::GET, &api_root(api_version), None).await.ok()?;
             list["resources"].as_array()?.iter().find_map(|resource| {
                 let plural = resource["name"].as_str()?;
                 (resource["kind"] == kind && !plural.contains('/')).then(|| Resource {
@@ -116,10 +87,6 @@ impl ControlPlane {
 }
 
 pub(crate) fn api_root(api_version: &str) -> String {
-    let root = if api_version.contains('/') {
-        "apis"
-    } else {
-        "api"
-    };
+    let root = if api_version.contains('/') { "apis" } else { "api" };
     format!("/{root}/{api_version}")
 }

@@ -39,13 +39,7 @@ impl AuditEvent {
             return None;
         }
         let body = event["requestObject"].take();
-        let text = |pointer| {
-            event
-                .pointer(pointer)
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-                .to_owned()
-        };
+        let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let time = |pointer| text(pointer).parse().expect("a timestamp");
         Some(Self {
             user: text("/user/username"),
@@ -92,8 +86,7 @@ impl Audit {
     /// Requests that change something. Access reviews do not.
     pub fn writes(&self) -> Self {
         self.matching(|event| {
-            !["get", "list", "watch"].contains(&event.verb.as_str())
-                && !event.resource.ends_with("reviews")
+            !["get", "list", "watch"].contains(&event.verb.as_str()) && !event.resource.ends_with("reviews")
         })
     }
 
@@ -127,26 +120,18 @@ struct Parsed {
 
 impl AuditLog {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            parsed: Mutex::default(),
-        }
+        Self { path, parsed: Mutex::default() }
     }
 
     pub(crate) fn of(&self, user: &str) -> Audit {
         let mut file = BufReader::new(File::open(&self.path).expect("open the audit log"));
         let mut parsed = self.parsed.lock().unwrap();
-        file.seek(SeekFrom::Start(parsed.bytes))
-            .expect("seek in the audit log");
+        file.seek(SeekFrom::Start(parsed.bytes)).expect("seek in the audit log");
         let mut line = Vec::new();
         while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
             parsed.bytes += line.len() as u64;
             if let Some(event) = AuditEvent::parse(&line) {
-                parsed
-                    .by_user
-                    .entry(event.user.clone())
-                    .or_default()
-                    .push(event);
+                parsed.by_user.entry(event.user.clone()).or_default().push(event);
             }
             line.clear();
         }

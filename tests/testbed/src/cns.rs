@@ -49,19 +49,12 @@ impl Record {
             Self::Failed => status(&[failed("the datastore is full")]),
             Self::TrackingAborted => status(&[old("TrackingAborted")]),
             Self::Recent => status(&[recent("Success")]),
-            Self::Retried => status(&[
-                task("Error", Duration::from_hours(30 * 24)),
-                recent("Success"),
-            ]),
+            Self::Retried => status(&[task("Error", Duration::from_hours(30 * 24)), recent("Success")]),
             Self::Running => status(&[recent("InProgress")]),
             Self::Stuck => status(&[old("InProgress")]),
             Self::PartiallyFailed => status(&[old("PartiallyFailed")]),
             Self::ListViewError => status(&[failed("failed to add task to list view: timed out")]),
-            Self::ReservedQuota => with(
-                status(&[old("Success")]),
-                "quotaDetails",
-                json!({"reserved": "5Gi"}),
-            ),
+            Self::ReservedQuota => with(status(&[old("Success")]), "quotaDetails", json!({"reserved": "5Gi"})),
             Self::UnknownStatus => status(&[old("Paused")]),
             Self::NoTask => Value::Null,
         }
@@ -70,9 +63,7 @@ impl Record {
 
 /// One vCenter task that started `age` ago.
 pub fn task(state: &str, age: Duration) -> Value {
-    let started = (Timestamp::now() - age)
-        .strftime("%Y-%m-%dT%H:%M:%SZ")
-        .to_string();
+    let started = (Timestamp::now() - age).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     json!({"taskId": unique("task"), "taskInvocationTimestamp": started, "taskStatus": state})
 }
 
@@ -105,10 +96,7 @@ impl Records {
     }
 
     fn new(cluster: &ControlPlane, resource: Resource) -> Self {
-        Self {
-            objects: resource.objects(cluster),
-            resource,
-        }
+        Self { objects: resource.objects(cluster), resource }
     }
 
     /// Copies a job file, changing only the API group to this one. Returns the copy's path.
@@ -119,16 +107,12 @@ impl Records {
 
     /// Creates one record.
     pub async fn add(&self, namespace: &str, name: &str, status: Value) -> Value {
-        self.within(namespace)
-            .create(self.object(name, status))
-            .await
+        self.within(namespace).create(self.object(name, status)).await
     }
 
     /// Creates `count` records of one kind, and returns their names, sorted.
     pub async fn seed(&self, namespace: &str, record: Record, count: usize) -> Vec<String> {
-        let mut names: Vec<_> = (0..count)
-            .map(|_| format!("pvc-{:032x}", fastrand::u128(..)))
-            .collect();
+        let mut names: Vec<_> = (0..count).map(|_| format!("pvc-{:032x}", fastrand::u128(..))).collect();
         names.sort();
         let objects = names.iter().map(|name| self.object(name, record.status()));
         self.within(namespace).create_all(objects).await;
@@ -136,8 +120,7 @@ impl Records {
     }
 
     fn object(&self, name: &str, status: Value) -> Value {
-        self.resource
-            .object(name, json!({"spec": {"name": name}, "status": status}))
+        self.resource.object(name, json!({"spec": {"name": name}, "status": status}))
     }
 }
 

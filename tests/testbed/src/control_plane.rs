@@ -12,10 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::audit::AuditLog;
 use crate::users::{PRIVILEGED_GROUP, Users, binding};
-use crate::{
-    Audit, Output, Process, Tool, User, eventually, eventually_some, free_port, scratch_dir,
-    scratch_file,
-};
+use crate::{Audit, Output, Process, Tool, User, eventually, eventually_some, free_port, scratch_dir, scratch_file};
 
 /// How a private control plane differs from the shared one.
 #[derive(Clone, Debug, Default)]
@@ -58,9 +55,7 @@ impl ControlPlane {
 
     /// A control plane for one test. It stops when the last handle is dropped.
     pub async fn private(options: Options) -> Self {
-        Self::start(options)
-            .await
-            .unwrap_or_else(|error| panic!("{error:#}"))
+        Self::start(options).await.unwrap_or_else(|error| panic!("{error:#}"))
     }
 
     /// As [`Self::private`], but missing tools are an error instead of a panic.
@@ -68,24 +63,11 @@ impl ControlPlane {
         let servers = Arc::new(tokio::task::spawn_blocking(|| Servers::spawn(options)).await??);
         let client = servers.ready().await?;
         let cluster = Self { servers, client };
-        cluster
-            .apply(binding(
-                "testbed",
-                "cluster-admin",
-                "Group",
-                PRIVILEGED_GROUP,
-            ))
-            .await;
+        cluster.apply(binding("testbed", "cluster-admin", "Group", PRIVILEGED_GROUP)).await;
         let everything = json!({"groups": [PRIVILEGED_GROUP], "resourceAttributes": {"verb": "*", "resource": "*"}});
-        eventually("users have their rights", async || {
-            cluster.allows(&everything).await
-        })
-        .await;
+        eventually("users have their rights", async || cluster.allows(&everything).await).await;
         let namespaces = cluster.objects("v1", "namespaces");
-        eventually("the system namespaces exist", async || {
-            namespaces.names().await.len() >= 4
-        })
-        .await;
+        eventually("the system namespaces exist", async || namespaces.names().await.len() >= 4).await;
         Ok(cluster)
     }
 
@@ -128,10 +110,7 @@ impl Servers {
         let dir = scratch_dir().display().to_string();
         let etcd_url = format!("http://127.0.0.1:{}", free_port());
         let port = free_port();
-        let users = Users::new(
-            format!("https://127.0.0.1:{port}"),
-            format!("{dir}/apiserver.crt"),
-        );
+        let users = Users::new(format!("https://127.0.0.1:{port}"), format!("{dir}/apiserver.crt"));
 
         let mut flags = vec![
             format!("--etcd-servers={etcd_url}"),
@@ -150,10 +129,7 @@ impl Servers {
             "--disable-admission-plugins=ServiceAccount".into(),
         ];
         if options.short_history {
-            flags.extend([
-                "--etcd-compaction-interval=2s".into(),
-                "--watch-cache=false".into(),
-            ]);
+            flags.extend(["--etcd-compaction-interval=2s".into(), "--watch-cache=false".into()]);
         }
         let audit_log = format!("{dir}/audit.log");
         if !options.no_audit {
@@ -192,10 +168,7 @@ impl Servers {
             // Connecting fails until the server has written its certificate.
             let client = connect(self.users.admin()).await.ok()?;
             let request = http::Request::builder().method(Method::GET).uri("/readyz");
-            client
-                .request_text(request.body(Vec::new()).ok()?)
-                .await
-                .ok()?;
+            client.request_text(request.body(Vec::new()).ok()?).await.ok()?;
             Some(Ok(client))
         })
         .await
@@ -217,18 +190,8 @@ fn etcd(path: PathBuf, client_url: &str) -> Command {
     command
         .arg("--data-dir")
         .arg(scratch_dir())
-        .args([
-            "--listen-client-urls",
-            client_url,
-            "--advertise-client-urls",
-            client_url,
-        ])
-        .args([
-            "--listen-peer-urls",
-            &peer_url,
-            "--initial-advertise-peer-urls",
-            &peer_url,
-        ])
+        .args(["--listen-client-urls", client_url, "--advertise-client-urls", client_url])
+        .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
         .arg(format!("--initial-cluster=default={peer_url}"))
         .arg("--unsafe-no-fsync");
     command
@@ -237,8 +200,7 @@ fn etcd(path: PathBuf, client_url: &str) -> Command {
 /// The settings in the user's kubeconfig, without any proxy that the environment names.
 pub(crate) async fn config(user: &User) -> Result<kube::Config> {
     let file = Kubeconfig::read_from(&user.kubeconfig)?;
-    let mut config =
-        kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
     config.proxy_url = None;
     Ok(config)
 }

@@ -23,17 +23,12 @@ impl ControlPlane {
 
     /// Installs the namespaced kind `Widget`, which takes any fields, in a group of its own.
     pub async fn widgets(&self) -> Resource {
-        self.install_isolated_crd(include_str!("../assets/widgets.yaml"))
-            .await
+        self.install_isolated_crd(include_str!("../assets/widgets.yaml")).await
     }
 
     async fn establish(&self, crd: Value) -> Resource {
         let crd = self.apply(crd).await;
-        let text = |pointer| {
-            crd.pointer(pointer)
-                .and_then(Value::as_str)
-                .expect("a valid CRD")
-        };
+        let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).expect("a valid CRD");
         let group = text("/spec/group");
         let api_version = format!("{group}/{}", text("/spec/versions/0/name"));
         let resource = self.discover(&api_version, text("/spec/names/kind")).await;
@@ -49,28 +44,15 @@ impl ControlPlane {
     }
 
     async fn lists_group(&self, name: &str) -> bool {
-        let list = self
-            .client
-            .list_api_groups()
-            .await
-            .expect("list API groups");
+        let list = self.client.list_api_groups().await.expect("list API groups");
         list.groups.iter().any(|group| group.name == name)
     }
 
     async fn aggregates(&self, name: &str, plural: &str) -> bool {
-        let list = self
-            .client
-            .list_api_groups_aggregated()
-            .await
-            .expect("read discovery");
+        let list = self.client.list_api_groups_aggregated().await.expect("read discovery");
         list.items
             .iter()
-            .filter(|group| {
-                group
-                    .metadata
-                    .as_ref()
-                    .is_some_and(|meta| meta.name.as_deref() == Some(name))
-            })
+            .filter(|group| group.metadata.as_ref().is_some_and(|meta| meta.name.as_deref() == Some(name)))
             .flat_map(|group| &group.versions)
             .flat_map(|version| &version.resources)
             .any(|resource| resource.resource.as_deref() == Some(plural))
@@ -97,7 +79,5 @@ fn isolate(mut crd: Value) -> Value {
 }
 
 fn plural(crd: &Value) -> &str {
-    crd["spec"]["names"]["plural"]
-        .as_str()
-        .expect("a CRD has a plural")
+    crd["spec"]["names"]["plural"].as_str().expect("a CRD has a plural")
 }

@@ -13,18 +13,12 @@ impl Metrics {
             .lines()
             .filter_map(|line| line.strip_prefix(name)?.rsplit_once(' '))
             .filter(|(series, _)| series.is_empty() || series.starts_with('{'))
-            .filter(|(series, _)| {
-                labels
-                    .iter()
-                    .all(|&(key, value)| has_label(series, key, value))
-            })
+            .filter(|(series, _)| labels.iter().all(|&(key, value)| has_label(series, key, value)))
             .map(|(_, value)| value.parse().expect("a sample is a number"))
             .reduce(|sum: f64, value| sum + value)
     }
 }
 
 fn has_label(series: &str, key: &str, value: &str) -> bool {
-    ['{', ',']
-        .iter()
-        .any(|before| series.contains(&format!("{before}{key}=\"{value}\"")))
+    ['{', ','].iter().any(|before| series.contains(&format!("{before}{key}=\"{value}\"")))
 }

@@ -19,16 +19,12 @@ pub struct Resource {
 impl Resource {
     /// The API group, empty for the core one.
     pub fn group(&self) -> &str {
-        self.api_version
-            .split_once('/')
-            .map_or("", |(group, _)| group)
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
     /// The name that a job or kubectl takes, such as `widgets.group-1.example.test`.
     pub fn name(&self) -> String {
-        format!("{}.{}", self.plural, self.group())
-            .trim_end_matches('.')
-            .to_owned()
+        format!("{}.{}", self.plural, self.group()).trim_end_matches('.').to_owned()
     }
 
     /// An object of this kind: `fields`, with a type and a name added.
@@ -56,20 +52,12 @@ pub struct Objects {
 
 impl Objects {
     pub(crate) fn new(cluster: ControlPlane, api_version: &str, plural: &str) -> Self {
-        Self {
-            cluster,
-            root: api_root(api_version),
-            scope: String::new(),
-            plural: plural.to_owned(),
-        }
+        Self { cluster, root: api_root(api_version), scope: String::new(), plural: plural.to_owned() }
     }
 
     /// Only the objects in one namespace. All but listing needs this, for a namespaced resource.
     pub fn within(&self, namespace: &str) -> Self {
-        Self {
-            scope: format!("/namespaces/{namespace}"),
-            ..self.clone()
-        }
+        Self { scope: format!("/namespaces/{namespace}"), ..self.clone() }
     }
 
     /// The URL path of the collection.
@@ -78,9 +66,7 @@ impl Objects {
     }
 
     pub async fn create(&self, object: Value) -> Value {
-        self.cluster
-            .must(Method::POST, &self.path(), Some(&object))
-            .await
+        self.cluster.must(Method::POST, &self.path(), Some(&object)).await
     }
 
     /// Creates many objects concurrently.
@@ -106,9 +92,7 @@ impl Objects {
     /// The names of all objects, sorted.
     pub async fn names(&self) -> Vec<String> {
         let objects = self.list().await;
-        let names = objects
-            .iter()
-            .filter_map(|object| object["metadata"]["name"].as_str());
+        let names = objects.iter().filter_map(|object| object["metadata"]["name"].as_str());
         let mut names: Vec<_> = names.map(str::to_owned).collect();
         names.sort();
         names
@@ -116,23 +100,17 @@ impl Objects {
 
     /// Sends a merge patch.
     pub async fn patch(&self, name: &str, patch: Value) -> Value {
-        self.cluster
-            .must(Method::PATCH, &self.path_of(name), Some(&patch))
-            .await
+        self.cluster.must(Method::PATCH, &self.path_of(name), Some(&patch)).await
     }
 
     /// Merges `status` into the status subresource.
     pub async fn patch_status(&self, name: &str, status: Value) -> Value {
-        self.patch(&format!("{name}/status"), json!({"status": status}))
-            .await
+        self.patch(&format!("{name}/status"), json!({"status": status})).await
     }
 
     /// Deletes with no grace period, since there is no kubelet to finish the job.
     pub async fn delete(&self, name: &str) {
-        let path = format!(
-            "{}?gracePeriodSeconds=0&propagationPolicy=Background",
-            self.path_of(name)
-        );
+        let path = format!("{}?gracePeriodSeconds=0&propagationPolicy=Background", self.path_of(name));
         self.cluster.must(Method::DELETE, &path, None).await;
     }
 

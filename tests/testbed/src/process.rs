@@ -38,11 +38,7 @@ impl Process {
             .stderr(file)
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
-        Self {
-            name: name.to_owned(),
-            child: Mutex::new(child),
-            log,
-        }
+        Self { name: name.to_owned(), child: Mutex::new(child), log }
     }
 
     pub fn pid(&self) -> u32 {
@@ -113,10 +109,7 @@ impl Output {
     pub async fn of(command: Command) -> Self {
         let shown = format!("{command:?}");
         let mut command = tokio::process::Command::from(command);
-        command
-            .kill_on_drop(true)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.kill_on_drop(true).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = tokio::time::timeout(5 * PATIENCE, command.output())
             .await
             .unwrap_or_else(|_| panic!("{shown} did not end"))
@@ -145,18 +138,13 @@ impl Output {
 
     /// Stdout as one JSON value a line.
     pub fn json_lines(&self) -> Vec<Value> {
-        let parse =
-            |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+        let parse = |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
         self.stdout.lines().map(parse).collect()
     }
 }
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "--- stdout ---\n{}--- stderr ---\n{}",
-            self.stdout, self.stderr
-        )
+        write!(f, "--- stdout ---\n{}--- stderr ---\n{}", self.stdout, self.stderr)
     }
 }

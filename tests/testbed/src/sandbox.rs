@@ -21,11 +21,8 @@ struct Sandbox {
 
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     let root = tempfile::tempdir().expect("make a scratch folder").keep();
-    let mut killer = shell("read -r _; kill -s KILL 0")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .expect("start sh");
+    let mut killer =
+        shell("read -r _; kill -s KILL 0").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("start sh");
     // A dying child can still add a file, so removal is tried twice.
     let remover = shell(r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#)
         .arg(&root)
@@ -33,29 +30,20 @@ static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
         .stdout(Stdio::null())
         .spawn()
         .expect("start sh");
-    Sandbox {
-        root,
-        killer,
-        _remover: remover,
-    }
+    Sandbox { root, killer, _remover: remover }
 });
 
 /// A shell in a process group of its own, out of reach of Ctrl-C.
 fn shell(script: &str) -> Command {
     let mut shell = Command::new("sh");
-    shell
-        .args(["-c", script])
-        .process_group(0)
-        .stderr(Stdio::null());
+    shell.args(["-c", script]).process_group(0).stderr(Stdio::null());
     shell
 }
 
 /// A command whose process ends with this one.
 pub(crate) fn tethered(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command
-        .process_group(SANDBOX.killer.id().cast_signed())
-        .stdin(Stdio::null());
+    command.process_group(SANDBOX.killer.id().cast_signed()).stdin(Stdio::null());
     command
 }
 

@@ -54,11 +54,7 @@ impl<'a> Sexton<'a> {
             http_get(&format!("http://{address}/healthz")).await.is_ok()
         })
         .await;
-        Replica {
-            user: user.clone(),
-            address,
-            process,
-        }
+        Replica { user: user.clone(), address, process }
     }
 }
 
@@ -90,10 +86,7 @@ impl Replica {
 
     pub async fn wait_for_metric(&self, name: &str, labels: &[(&str, &str)], value: f64) {
         let what = format!("{name}{labels:?} is {value}");
-        eventually(&what, async || {
-            self.metric(name, labels).await == Some(value)
-        })
-        .await;
+        eventually(&what, async || self.metric(name, labels).await == Some(value)).await;
     }
 
     /// Whether the replica says that it leads.
@@ -102,10 +95,7 @@ impl Replica {
     }
 
     pub async fn wait_until_leading(&self) {
-        eventually(&format!("{} leads", self.user.name), async || {
-            self.leads().await
-        })
-        .await;
+        eventually(&format!("{} leads", self.user.name), async || self.leads().await).await;
     }
 }
 

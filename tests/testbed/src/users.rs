@@ -60,12 +60,7 @@ impl Users {
         let cluster = json!({"server": server, "certificate-authority": certificate});
         let secret = format!("{:032x}", fastrand::u128(..));
         let admin = User::new("admin", &format!("{secret}-admin"), &cluster);
-        Self {
-            cluster,
-            secret,
-            admin,
-            taken: Mutex::new(0),
-        }
+        Self { cluster, secret, admin, taken: Mutex::new(0) }
     }
 
     pub(crate) fn admin(&self) -> &User {
@@ -73,8 +68,7 @@ impl Users {
     }
 
     pub(crate) fn token_file(&self) -> String {
-        let line =
-            |name: &str, group: &str| format!("{}-{name},{name},{name},{group}\n", self.secret);
+        let line = |name: &str, group: &str| format!("{}-{name},{name},{name},{group}\n", self.secret);
         let mut lines = line("admin", "system:masters");
         for number in 1..=POOL_SIZE {
             lines += &line(&format!("user-{number}"), PRIVILEGED_GROUP);
@@ -117,19 +111,17 @@ impl ControlPlane {
         let mut rules = rules.to_vec();
         rules.push(json!({"nonResourceURLs": [marker], "verbs": ["get"]}));
         let name = &user.name;
-        self.apply(json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules})).await;
+        self.apply(json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}))
+            .await;
         self.apply(binding(name, name, "User", name)).await;
-        let review =
-            json!({"user": name, "nonResourceAttributes": {"path": marker, "verb": "get"}});
+        let review = json!({"user": name, "nonResourceAttributes": {"path": marker, "verb": "get"}});
         eventually("the rights apply", async || self.allows(&review).await).await;
     }
 
     /// Answers the spec of a SubjectAccessReview.
     pub async fn allows(&self, spec: &Value) -> bool {
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-        let review = self
-            .must(Method::POST, path, Some(&json!({"spec": spec})))
-            .await;
+        let review = self.must(Method::POST, path, Some(&json!({"spec": spec}))).await;
         review["status"]["allowed"] == true
     }
 }

@@ -24,7 +24,5 @@ pub async fn eventually_some<T>(what: &str, mut probe: impl AsyncFnMut() -> Opti
             sleep(pause.clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
         }
     };
-    timeout(PATIENCE, polling)
-        .await
-        .unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+    timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }

@@ -46,8 +46,7 @@ impl Request {
     }
 
     pub fn is_watch(&self) -> bool {
-        self.param("watch")
-            .is_some_and(|value| value == "true" || value == "1")
+        self.param("watch").is_some_and(|value| value == "true" || value == "1")
     }
 
     pub fn is_list_of(&self, plural: &str) -> bool {
@@ -120,10 +119,7 @@ impl Gate {
 
     /// Waits until at least `count` requests wait at the gate.
     pub async fn wait_for(&self, count: usize) {
-        eventually(&format!("{count} requests are held"), async || {
-            self.waiting() >= count
-        })
-        .await;
+        eventually(&format!("{count} requests are held"), async || self.waiting() >= count).await;
     }
 
     pub(super) async fn pass(&self) {

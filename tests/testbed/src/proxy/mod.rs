@@ -52,31 +52,21 @@ struct State {
 
 impl Proxy {
     pub async fn start(cluster: &ControlPlane, user: &User) -> Self {
-        let config = control_plane::config(user)
-            .await
-            .expect("read the kubeconfig");
+        let config = control_plane::config(user).await.expect("read the kubeconfig");
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let tls = config
-            .rustls_https_connector_with_connector(tcp)
-            .expect("set up TLS");
+        let tls = config.rustls_https_connector_with_connector(tcp).expect("set up TLS");
         let state = Arc::new(State {
             _cluster: cluster.clone(),
             upstream: Client::builder(TokioExecutor::new()).build(tls),
-            upstream_url: config
-                .cluster_url
-                .to_string()
-                .trim_end_matches('/')
-                .to_owned(),
+            upstream_url: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
             token: user.token.clone(),
             rule: Mutex::new(Box::new(|_| Fault::Pass)),
             requests: Mutex::default(),
             watches: Mutex::default(),
         });
-        let listener = TcpListener::bind("127.0.0.1:0")
-            .await
-            .expect("listen on loopback");
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen on loopback");
         let url = format!("http://{}", listener.local_addr().expect("a bound address"));
         Self {
             user: User::new(&user.name, &user.token, &json!({"server": url})),
@@ -97,13 +87,7 @@ impl Proxy {
 
     /// Gives `fault` to the requests that match from now on, and passes the others.
     pub fn inject(&self, fault: Fault, mut matches: impl FnMut(&Request) -> bool + Send + 'static) {
-        self.steer(move |request| {
-            if matches(request) {
-                fault.clone()
-            } else {
-                Fault::Pass
-            }
-        });
+        self.steer(move |request| if matches(request) { fault.clone() } else { Fault::Pass });
     }
 
     /// Passes every new request.
@@ -114,11 +98,7 @@ impl Proxy {
     /// The requests that match, in order of arrival, whatever became of them.
     pub fn requests(&self, matches: impl Fn(&Request) -> bool) -> Vec<Request> {
         let requests = self.state.requests.lock().unwrap();
-        requests
-            .iter()
-            .filter(|request| matches(request))
-            .cloned()
-            .collect()
+        requests.iter().filter(|request| matches(request)).cloned().collect()
     }
 
     /// Keeps the running watches of a resource open, but sends nothing more. Returns their number.
@@ -133,10 +113,7 @@ impl Proxy {
 
     fn set_flow(&self, plural: &str, flow: Flow) -> usize {
         let watches = self.state.watches.lock().unwrap();
-        watches
-            .iter()
-            .filter(|(request, sender)| request.is_for(plural) && sender.send(flow).is_ok())
-            .count()
+        watches.iter().filter(|(request, sender)| request.is_for(plural) && sender.send(flow).is_ok()).count()
     }
 }
 
@@ -182,11 +159,7 @@ impl State {
             Fault::Hold(gate) => gate.pass().await,
             Fault::Hang => std::future::pending().await,
             Fault::ResetBefore => bail!("reset"),
-            Fault::Answer {
-                status,
-                headers,
-                body,
-            } => {
+            Fault::Answer { status, headers, body } => {
                 let mut response = Response::builder().status(*status);
                 for (name, value) in headers {
                     response = response.header(*name, value);
@@ -225,10 +198,6 @@ impl State {
             self.watches.lock().unwrap().push((request, sender));
         }
         let response = self.upstream.request(outgoing).await?.map(body::streamed);
-        Ok(if is_watch {
-            response.map(|chunks| body::steered(chunks, flow))
-        } else {
-            response
-        })
+        Ok(if is_watch { response.map(|chunks| body::steered(chunks, flow)) } else { response })
     }
 }
