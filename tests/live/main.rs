@@ -1,13 +1,15 @@
 //! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
 
 mod control_plane;
+mod fields;
+mod flags;
 mod flagship;
+mod leadership;
+mod metrics;
+mod scheduler;
 mod sweep;
 
 use testbed::Sexton;
 
 pub const SEXTON: Sexton = Sexton::at(env!("CARGO_BIN_EXE_sexton"));
-pub const CNS_JOB: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/jobs/cns-operation-requests.yaml"
-);
+pub const CNS_JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/cns-operation-requests.yaml");
