@@ -20,7 +20,22 @@ spec:
     schedule: "*/15 * * * *"
     onStart: true
 
+  # Both guards only ever lift: a bound claim never returns to Pending. One list serves a sweep.
+  related:
+    pendingClaims:
+      resources: [persistentvolumeclaims]
+      when: object.?status.phase.orValue('Pending') == 'Pending'
+      key: "'pvc-' + object.metadata.uid"
+      oneWay: true
+    unreadySnapshots:
+      resources: [volumesnapshots.snapshot.storage.k8s.io]
+      optional: true
+      when: "!object.?status.readyToUse.orValue(false)"
+      key: "'snapshot-' + object.metadata.uid"
+      oneWay: true
+
   variables:
+    name: object.metadata.name
     # Records are reused, so only the last task counts.
     tasks: object.?status.latestOperationDetails.orValue([])
     task: tasks[size(tasks) - 1]
@@ -51,5 +66,11 @@ spec:
         # Deleting the record would lower the quota that it has reserved.
         - reason: quota-reserved
           when: has(object.?status.quotaDetails.reserved) && quantity(object.status.quotaDetails.reserved).sign() != 0
+        # The provisioner is still retrying, and without the record could make a second volume.
+        - reason: claim-pending
+          when: name.startsWith('pvc-') && size(related.pendingClaims(name)) > 0
+        # Likewise for a snapshot, whose record is named snapshot-<uid>-<volume>.
+        - reason: snapshot-not-ready
+          when: name.startsWith('snapshot-') && size(related.unreadySnapshots(name.find('^snapshot-.{36}'))) > 0
       action:
         delete: {}

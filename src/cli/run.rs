@@ -71,7 +71,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 
     let lease = args.install.lease(&engine.cluster);
     let (_sender, jobs) = watch::channel(Some(jobs.into_iter().map(|job| (job.name.clone(), Ok(job))).collect()));
-    let service = Service { engine: engine.clone(), jobs, state: state::address(&lease) };
+    let service =
+        Service { engine: engine.clone(), jobs, state: state::address(&lease), lease_duration: timings.lease };
     service.announce();
     let replica = Arc::new(Replica {
         engine,

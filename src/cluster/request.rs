@@ -53,6 +53,12 @@ impl Address {
     }
 }
 
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.resource.name_object(f, &self.namespace, &self.name)
+    }
+}
+
 pub(super) struct Request {
     pub verb: &'static str,
     pub path: String,

@@ -127,7 +127,6 @@ impl std::ops::Deref for Object {
 /// `pods/default/web`, and nothing of its content.
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{}/{}{slash}{}", self.resource, self.namespace, self.name.escape_debug())
+        self.resource.name_object(f, &self.namespace, &self.name)
     }
 }

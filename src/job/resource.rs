@@ -43,6 +43,12 @@ impl Resource {
         self.group == other.group && self.plural == other.plural
     }
 
+    /// `pods/default/web`.
+    pub fn name_object(&self, f: &mut fmt::Formatter, namespace: &str, name: &str) -> fmt::Result {
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        write!(f, "{self}/{namespace}{slash}{}", name.escape_debug())
+    }
+
     fn is_called(&self, name: &str) -> bool {
         [&self.plural, &self.kind].into_iter().chain(&self.aliases).any(|own| own.eq_ignore_ascii_case(name))
     }

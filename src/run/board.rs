@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::decide::{Decision, Object, Verdict, reason};
+use crate::decide::{Decision, Verdict, reason};
 use crate::expr::time::Time;
 use crate::job::{Action, Job};
 
@@ -214,20 +214,19 @@ impl std::fmt::Display for Tally {
 }
 
 impl Notable {
+    pub fn covers(verdict: Verdict) -> bool {
+        matches!(verdict, Verdict::Hold | Verdict::Report | Verdict::Error)
+    }
+
     pub fn of(decision: &Decision) -> Option<Self> {
-        let reason = decision
-            .reason
-            .clone()
-            .filter(|_| matches!(decision.verdict, Verdict::Hold | Verdict::Report | Verdict::Error))?;
+        let reason = decision.reason.clone().filter(|_| Self::covers(decision.verdict))?;
         Some(Self { verdict: decision.verdict, reason, message: decision.message.clone() })
     }
 
     /// Keeps the list short without letting a crowd of holds hide an error or a report.
-    pub fn record(self, object: &Object, list: &mut BTreeMap<String, Self>) {
+    pub fn record(self, name: impl Fn() -> String, list: &mut BTreeMap<String, Self>) -> bool {
         let room = if self.verdict == Verdict::Hold { MAX_NOTABLE / 2 } else { MAX_NOTABLE };
-        if list.len() < room {
-            list.insert(object.to_string(), self);
-        }
+        list.len() < room && list.insert(name(), self).is_none()
     }
 }
 

@@ -68,6 +68,11 @@ impl Budget {
         }
     }
 
+    /// When a cap of the rule that is used up now will have room again.
+    pub fn spent_until(&self, rule: usize, now: Time) -> Option<Time> {
+        self.rules[rule].iter().chain(&self.job).filter(|cap| *cap.open.borrow() == 0).find_map(|cap| cap.spent(now)?.0)
+    }
+
     pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
         let mut reservation = Reservation(Vec::new());
         for cap in self.rules[rule].iter().chain(&self.job) {
@@ -101,27 +106,41 @@ impl Cap {
         self.store.edit(&self.job, |state| change(state.caps.entry(self.key.clone()).or_default()));
     }
 
+    fn counts(&self, slice: i64, count: u32, now: Time) -> bool {
+        count > 0 && self.expiry(slice).is_none_or(|expiry| expiry > now)
+    }
+
+    fn spent(&self, now: Time) -> Option<Spent> {
+        self.store.read(&self.job, |state| {
+            let used = || {
+                state
+                    .caps
+                    .get(&self.key)
+                    .into_iter()
+                    .flatten()
+                    .filter(|(slice, count)| self.counts(**slice, **count, now))
+            };
+            (used().map(|(_, count)| count).sum::<u32>() >= self.count)
+                .then(|| Spent(used().next().and_then(|(slice, _)| self.expiry(*slice))))
+        })
+    }
+
     async fn take(&self, now: Time) -> Result<i64, Spent> {
         let _turn = self.queue.lock().await;
-        let counts = |slice: &i64| self.expiry(*slice).is_none_or(|expiry| expiry > now);
         let mut open = self.open.subscribe();
         loop {
             let undecided = *open.borrow_and_update() > 0;
-            let window = self.store.read(&self.job, |state| state.caps.get(&self.key).cloned().unwrap_or_default());
-            let used = || window.iter().filter(|(slice, count)| counts(slice) && **count > 0);
-            if used().map(|(_, count)| count).sum::<u32>() < self.count {
-                break;
+            match self.spent(now) {
+                None => break,
+                // An action that is refused gives its place back, so one bad object starves no other.
+                Some(_) if undecided => _ = open.changed().await,
+                Some(spent) => return Err(spent),
             }
-            // An action that is refused gives its place back, so one bad object starves no other.
-            if !undecided {
-                return Err(Spent(used().next().and_then(|(slice, _)| self.expiry(*slice))));
-            }
-            let _ = open.changed().await;
         }
         let slice = self.slice(now);
         self.open.send_modify(|open| *open += 1);
         self.change(|window| {
-            window.retain(|slice, count| counts(slice) && *count > 0);
+            window.retain(|slice, count| self.counts(*slice, *count, now));
             *window.entry(slice).or_default() += 1;
         });
         Ok(slice)

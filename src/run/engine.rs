@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
 use super::board::{Board, Status};
+use super::hub::Hub;
 use super::lookups::Lookups;
 use super::pace::Pacer;
 use super::serverless::Spawned;
@@ -46,6 +47,7 @@ pub struct Engine {
     pub cluster: Cluster,
     pub permissions: Permissions,
     pub board: Board,
+    pub(super) hub: Hub,
     pub(super) pacer: Pacer,
     /// The writes that have been sent and not yet answered. Closed when the process is stopping.
     pub(super) in_flight: TaskTracker,
@@ -57,6 +59,7 @@ impl Engine {
             cluster,
             permissions,
             board: Board::default(),
+            hub: Hub::default(),
             pacer: Pacer::new(rate),
             in_flight: TaskTracker::new(),
         })
@@ -78,7 +81,8 @@ pub struct Runner {
     pub(super) lookups: Lookups,
     pub(super) pacer: Pacer,
     /// One write of a job at a time waits for the process's pacer, so jobs take turns.
-    pub(super) turn: tokio::sync::Mutex<()>,
+    /// A watch has a second lane, for what has just changed.
+    pub(super) turns: [tokio::sync::Mutex<()>; 2],
     pub(super) spawned: tokio::sync::Mutex<Spawned>,
     /// Rung when the server says that a right or a resource is missing.
     pub(super) doubt: Notify,
@@ -94,7 +98,7 @@ impl Runner {
             job,
             term,
             store,
-            turn: tokio::sync::Mutex::default(),
+            turns: Default::default(),
             spawned: tokio::sync::Mutex::default(),
             doubt: Notify::new(),
         })

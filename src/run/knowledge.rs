@@ -28,6 +28,8 @@ pub struct View {
     pub(super) watched: Option<Arc<dyn Watched>>,
     /// The time to decide at, if not now.
     pub time: Option<Time>,
+    /// Whether its writes go before the job's backlog.
+    pub(super) urgent: bool,
     live_since: Option<Instant>,
     /// Facts are judged for age as of this moment, so that fetching one never outdates another.
     at: Instant,
@@ -40,6 +42,7 @@ impl View {
             snapshots: Arc::new(Snapshots::new(&runner.job)),
             watched: None,
             time: None,
+            urgent: false,
             live_since: None,
             at: Instant::now(),
         }
@@ -47,6 +50,10 @@ impl View {
 
     pub(super) fn current(&self) -> Self {
         Self { at: Instant::now(), ..self.clone() }
+    }
+
+    pub(super) fn in_lane(&self, urgent: bool) -> Self {
+        Self { urgent, ..self.current() }
     }
 
     /// Takes related objects only from reads that began after `since` and are still fresh.

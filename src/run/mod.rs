@@ -1,4 +1,4 @@
-//! The pipeline and what feeds it: pacing, sweeps, the scheduler and related indexes.
+//! The pipeline and what feeds it: pacing, sweeps, watches, the scheduler and related indexes.
 
 mod alarm;
 mod audit;
@@ -6,11 +6,13 @@ mod backlog;
 pub mod board;
 mod budget;
 mod engine;
+mod hub;
 mod knowledge;
 mod lookups;
 mod pace;
 mod pipeline;
 mod readiness;
+mod reconcile;
 mod scheduler;
 mod serverless;
 pub mod service;

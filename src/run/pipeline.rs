@@ -239,7 +239,7 @@ async fn until_answered(
 /// Waits for both pacers. Returns the decision that fresh facts give, if it is another one.
 async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
     let runner = &view.runner;
-    let _turn = runner.turn.lock().await;
+    let _turn = runner.turns[usize::from(view.urgent)].lock().await;
     let started = Instant::now();
     runner.pacer.wait().await;
     let own_wait = started.elapsed();

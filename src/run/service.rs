@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
 use super::board::{Activity, Problem, Summary};
 use super::readiness::POLL;
+use super::reconcile::reconcile;
 use super::state::{JobState, Saver, Store};
 use super::sweep::{Mode, sweep};
 use super::{Engine, Runner, scheduler};
@@ -30,6 +31,8 @@ pub struct Service {
     pub engine: Arc<Engine>,
     pub jobs: watch::Receiver<Jobs>,
     pub state: Address,
+    /// How long standbys wait for a silent leader.
+    pub lease_duration: Duration,
 }
 
 /// What a job's task was started for.
@@ -158,9 +161,15 @@ impl Service {
                 }
             }
             drop(status);
+            if !matches!(wanted, Wanted::Running { .. }) {
+                store.stop_timers(name);
+            }
             let job = job.clone().ok().filter(|_| matches!(wanted, Wanted::Running { .. }));
             let task = job.map(|job| {
-                AbortOnDropHandle::new(tokio::spawn(drive(Runner::new(&self.engine, job, term.clone(), store.clone()))))
+                AbortOnDropHandle::new(tokio::spawn(drive(
+                    Runner::new(&self.engine, job, term.clone(), store.clone()),
+                    self.lease_duration,
+                )))
             });
             tasks.insert(name.clone(), (wanted, task));
         }
@@ -173,11 +182,8 @@ impl Service {
                 state.absent_since = None;
                 return true;
             }
-            let JobState { mut objects, caps, answered_trigger, absent_since, .. } = std::mem::take(state);
-            objects.retain(|_, memory| {
-                memory.timers.clear();
-                !memory.fired.is_empty()
-            });
+            state.stop_timers();
+            let JobState { objects, caps, answered_trigger, absent_since, .. } = std::mem::take(state);
             let absent_since = absent_since.unwrap_or(now);
             *state =
                 JobState { objects, caps, answered_trigger, absent_since: Some(absent_since), ..JobState::default() };
@@ -220,7 +226,7 @@ async fn halt(tasks: impl IntoIterator<Item = AbortOnDropHandle<()>>) {
 }
 
 /// One job, for as long as it is wanted. It starts over when its resources come or go.
-async fn drive(runner: Arc<Runner>) {
+async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
     let name = &runner.job.name;
     let stand = |activity, missing: Option<String>| {
         let mut status = runner.status.lock();
@@ -249,10 +255,21 @@ async fn drive(runner: Arc<Runner>) {
         );
         runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
         let repaired = Notify::new();
+        let (resync, resyncs) = mpsc::channel(1);
+        // Under a watch, a run is a fresh list through the watch's own queue.
+        let run = || async {
+            if !runner.job.watch {
+                return sweep(&runner, Mode::Service, &|_| {}).await;
+            }
+            let (reply, report) = oneshot::channel();
+            let _ = resync.send(reply).await;
+            report.await.expect("the watch outlives its runs")
+        };
         tokio::select! {
             () = runner.resources_change(&resolved) => {}
             () = runner.check_rights(|| runner.status.lock().activity = Activity::Active, &repaired) => {}
-            () = scheduler::schedule(&runner, &repaired, || sweep(&runner, Mode::Service, &|_| {})) => {}
+            () = scheduler::schedule(&runner, &repaired, run) => {}
+            () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
         }
     }
 }

@@ -261,7 +261,7 @@ impl Sweep<'_> {
             self.view.runner.log_error(&decided);
         }
         if let Some(notable) = Notable::of(decision) {
-            notable.record(object, &mut books.notable);
+            notable.record(|| object.to_string(), &mut books.notable);
         }
         self.publish(&books);
     }

@@ -36,6 +36,15 @@ pub struct JobState {
     pub summary: Summary,
 }
 
+impl JobState {
+    pub fn stop_timers(&mut self) {
+        self.objects.retain(|_, memory| {
+            memory.timers.clear();
+            !memory.fired.is_empty()
+        });
+    }
+}
+
 /// A run that was begun, and was cut short or failed for a cause that may pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unfinished {

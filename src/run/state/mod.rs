@@ -81,6 +81,16 @@ impl Store {
         }
     }
 
+    pub(super) fn has_timers(&self, job: &str) -> bool {
+        self.read(job, |state| state.objects.values().any(|memory| !memory.timers.is_empty()))
+    }
+
+    pub(super) fn stop_timers(&self, job: &str) {
+        if self.has_timers(job) {
+            self.edit(job, JobState::stop_timers);
+        }
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.full.load(std::sync::atomic::Ordering::Relaxed)
     }
