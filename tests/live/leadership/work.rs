@@ -45,7 +45,7 @@ async fn a_follower_is_healthy_and_ready_and_exports_no_job_gauges() {
 
 #[tokio::test]
 async fn renewals_do_not_queue_behind_thousands_of_slow_deletes() {
-    let stage = Stage::with_stale_records(2000).await;
+    let stage = Stage::with_stale_records(10_000).await;
     let timings = ["10s", "8s", "1s"];
     let leader = stage.leader(timings, &["--rate=5"]).await;
     let standby = stage.standby(timings).await;
