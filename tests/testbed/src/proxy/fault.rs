@@ -122,7 +122,7 @@ impl Gate {
         eventually(&format!("{count} requests are held"), async || self.waiting() >= count).await;
     }
 
-    pub(super) async fn pass(&self) {
+    pub(crate) async fn pass(&self) {
         let _ = self.open.subscribe().wait_for(|open| *open).await;
     }
 }
