@@ -1,0 +1,36 @@
+//! Benchmarks of the `sexton` binary against a real etcd and kube-apiserver, one module a scenario.
+//!
+//! `cargo bench` runs them all; `cargo bench -- watch` runs those whose name contains `watch`.
+
+mod samples;
+mod watch;
+
+use std::process::ExitCode;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use testbed::Sexton;
+
+const SEXTON: Sexton = Sexton::at(env!("CARGO_BIN_EXE_sexton"));
+
+type Scenario = fn() -> LocalBoxFuture<'static, ()>;
+
+const SCENARIOS: &[(&str, Scenario)] = &[("watch", || watch::run().boxed_local())];
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+    let chosen: Vec<_> = SCENARIOS.iter().filter(|(name, _)| is_chosen(name)).collect();
+    if chosen.is_empty() {
+        let names: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
+        eprintln!("no scenario matches; choose from: {}", names.join(", "));
+        return ExitCode::from(2);
+    }
+    for (name, scenario) in chosen {
+        println!("\n{name}");
+        scenario().await;
+    }
+    ExitCode::SUCCESS
+}
