@@ -1,11 +1,14 @@
 //! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
 
 mod control_plane;
+mod csi_node_selector;
 mod fields;
 mod flags;
 mod flagship;
+mod force_detach;
 mod leadership;
 mod metrics;
+mod node_lifecycle;
 mod scheduler;
 mod sweep;
 
