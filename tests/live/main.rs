@@ -1,5 +1,6 @@
 //! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
 
+mod actions;
 mod control_plane;
 mod csi_node_selector;
 mod fields;
@@ -7,10 +8,15 @@ mod flags;
 mod flagship;
 mod force_detach;
 mod leadership;
+mod lookups;
 mod metrics;
 mod node_lifecycle;
+mod related;
 mod scheduler;
+mod serverless;
 mod sweep;
+mod timers;
+mod watching;
 
 use testbed::Sexton;
 
