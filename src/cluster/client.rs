@@ -36,7 +36,10 @@ pub struct Connection {
 
 /// Requests by verb and status code; code 0 is "no answer".
 #[derive(Default)]
-pub struct Stats(pub Mutex<BTreeMap<(&'static str, u16), (u64, Duration)>>);
+pub struct Stats(pub Mutex<BTreeMap<(&'static str, u16), Spent>>);
+
+/// How many, and the time that they took.
+type Spent = (u64, Duration);
 
 #[derive(Clone)]
 pub struct Cluster {

@@ -201,7 +201,9 @@ impl Handle {
     }
 }
 
-fn unpack<'b, 'v>(mut args: Args<'b, 'v>) -> Result<(Handle, usize, Vec<Box<dyn Val + 'v>>), ExecutionError> {
+type Values<'v> = Vec<Box<dyn Val + 'v>>;
+
+fn unpack<'b, 'v>(mut args: Args<'b, 'v>) -> Result<(Handle, usize, Values<'v>), ExecutionError> {
     let list = args.pop().expect("declared with three arguments").into_owned();
     let handle = args[0].downcast_ref::<Handle>().expect("the compiler passes the scope").clone();
     let values = Vec::try_from(list).unwrap_or_default();
