@@ -222,3 +222,50 @@ async fn records_that_are_reused_or_created_anew_between_list_and_delete_survive
     assert_eq!(scene.records.names().await, ["recreated", "reused"]);
     assert_eq!(scene.deletes(409, 2).await, ["recreated", "reused"]);
 }
+
+fn record_name(prefix: &str, owner: &Value) -> String {
+    format!("{prefix}-{}", owner["metadata"]["uid"].as_str().unwrap())
+}
+
+#[tokio::test]
+async fn a_record_whose_claim_is_pending_is_held_and_claims_are_listed_once_for_a_sweep() {
+    let scene = Scene::new().await;
+    let claims = scene.cluster.objects("v1", "persistentvolumeclaims").within(&scene.namespace);
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim =
+        async |name| record_name("pvc", &claims.create(json!({"metadata": {"name": name}, "spec": spec})).await);
+    let (pending, bound) = (claim("pending").await, claim("bound").await);
+    claims.patch_status("bound", json!({"phase": "Bound"})).await;
+    for name in [&pending, &bound, "pvc-of-no-claim"] {
+        scene.add(name, Record::Succeeded).await;
+    }
+
+    let proxy = scene.proxy().await;
+    let output = scene.once_through(&proxy).await.exits(0);
+
+    assert!(counts(&output).contains(&"1 hold claim-pending".to_owned()), "{output}");
+    assert_eq!(scene.records.names().await, [pending]);
+    let reads =
+        proxy.requests(|request| request.is_for("persistentvolumeclaims") && request.param("continue").is_none());
+    assert_eq!(reads.len(), 1);
+}
+
+#[tokio::test]
+async fn the_snapshot_crd_is_optional_and_with_it_a_record_is_held_until_its_snapshot_is_ready() {
+    let scene = Scene::on(ControlPlane::private(testbed::Options::default()).await).await;
+    scene.add("snapshot-00000000-0000-0000-0000-000000000000-volume", Record::Succeeded).await;
+    scene.once().await.exits(0);
+    assert_eq!(scene.records.names().await, NOTHING);
+
+    let resource = scene.cluster.install_crd(include_str!("../testbed/assets/volumesnapshots.yaml")).await;
+    let snapshots = resource.objects(&scene.cluster).within(&scene.namespace);
+    let snapshot = snapshots.create(resource.object("nightly", json!({"spec": {"source": {}}}))).await;
+    let name = record_name("snapshot", &snapshot) + "-volume";
+    scene.add(&name, Record::Succeeded).await;
+    scene.once().await.exits(0).says("snapshot-not-ready");
+    assert_eq!(scene.records.names().await, [name]);
+
+    snapshots.patch_status("nightly", json!({"readyToUse": true})).await;
+    scene.once().await.exits(0);
+    assert_eq!(scene.records.names().await, NOTHING);
+}
