@@ -115,9 +115,6 @@ spec:
       # A moment's wrong answer must not cost a Node.
       for: ${params.goneFor}
       unless:
-        # A verdict with no date cannot be checked against the heartbeat.
-        - reason: undated-machine
-          when: "!hasProbe && !has(machine.instanceExists.lastTransitionTime)"
         # A Machine can say "missing" for months. Its node, alive since, may only be rebooting.
         - reason: stale-machine
           when: "!hasProbe && aliveSince(machine.instanceExists.lastTransitionTime)"

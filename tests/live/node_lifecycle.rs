@@ -178,23 +178,22 @@ async fn the_cap_stops_a_probe_that_says_most_of_the_cluster_is_gone_and_taints_
 async fn machines_decide_without_a_probe_unless_the_node_has_been_alive_since() {
     let site = Site::new().await;
     let machines = site.cluster.install_crd(include_str!("../testbed/assets/machines.yaml")).await;
-    let status = |phase, exists, reason, hours: Option<i64>| {
-        let time = hours.map(hours_ago);
+    let status = |phase, exists, reason, hours| {
+        let time = hours_ago(hours);
         let condition =
             json!({"type": "InstanceExists", "status": exists, "reason": reason, "lastTransitionTime": time});
         json!({"phase": phase, "lastUpdated": time, "conditions": [condition]})
     };
     let missing = |hours| status("Failed", "False", "InstanceMissing", hours);
     for (name, power, status) in [
-        ("gone", "", missing(Some(1))),
-        ("gone-with-old-lease", "", missing(Some(1))),
-        ("lease-renewed", "", missing(Some(1))),
-        ("rebooting", "", missing(Some(MONTH))),
-        ("undated", "", missing(None)),
-        ("not-created", "", status("Provisioning", "False", "InstanceNotCreated", Some(1))),
-        ("off", "poweredOff", status("Running", "True", "", Some(MONTH))),
-        ("off-long-ago", "poweredOff", status("Failed", "True", "", Some(MONTH))),
-        ("suspended", "suspended", status("Running", "True", "", Some(1))),
+        ("gone", "", missing(1)),
+        ("gone-with-old-lease", "", missing(1)),
+        ("lease-renewed", "", missing(1)),
+        ("rebooting", "", missing(MONTH)),
+        ("not-created", "", status("Provisioning", "False", "InstanceNotCreated", 1)),
+        ("off", "poweredOff", status("Running", "True", "", MONTH)),
+        ("off-long-ago", "poweredOff", status("Failed", "True", "", MONTH)),
+        ("suspended", "suspended", status("Running", "True", "", 1)),
     ] {
         let metadata = json!({"metadata": {"annotations": {"machine.openshift.io/instance-state": power}}});
         let objects = machines.objects(&site.cluster).within("default");
@@ -210,10 +209,9 @@ async fn machines_decide_without_a_probe_unless_the_node_has_been_alive_since() 
     let replica = site.run(&["--set=maxDeletes=10"]).await;
 
     replica.wait_for_metric(HELD, &[("reason", "stale-machine")], 3.0).await;
-    replica.wait_for_metric(HELD, &[("reason", "undated-machine")], 1.0).await;
     replica.wait_for_metric(REPORTED, &[("reason", "no-source")], 1.0).await;
     site.wait_for_taint("off", true).await;
-    replica.wait_for_metric("sexton_target_objects", &[], 8.0).await;
+    replica.wait_for_metric("sexton_target_objects", &[], 7.0).await;
     replica.wait_for_metric("sexton_waiting_objects", &[], 0.0).await;
     site.wait_for_writes(&replica, &["gone", "gone-with-old-lease", "off"]).await;
 }

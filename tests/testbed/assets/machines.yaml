@@ -26,6 +26,7 @@ spec:
                   type: array
                   items:
                     type: object
+                    required: [type, status, lastTransitionTime]
                     properties:
                       type: {type: string}
                       status: {type: string}
