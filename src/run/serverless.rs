@@ -17,8 +17,16 @@ use crate::job::spec::Credential;
 
 const RECOUNT: Duration = Duration::from_secs(1);
 
-/// By rule: when its Jobs were listed, and the names of those that are or may be running.
-pub type Spawned = HashMap<usize, (Instant, HashSet<String>)>;
+/// By rule.
+pub type Spawned = HashMap<usize, Count>;
+
+pub struct Count {
+    listed: Instant,
+    /// The names of the Jobs that are or may be running.
+    running: HashSet<String>,
+    /// Whether a name was added since the list. Its Job may have been refused, or have ended long ago.
+    is_guess: bool,
+}
 
 fn is_finished(job: &Object) -> bool {
     let job = job.value().unwrap_or_default();
@@ -41,7 +49,9 @@ impl Runner {
             return Ok(Ok(None));
         };
         let mut spawned = self.spawned.lock().await;
-        if spawned.get(&rule).is_none_or(|(at, _)| at.elapsed() > RECOUNT) {
+        let is_doubtful =
+            |count: &Count| count.listed.elapsed() > RECOUNT || (count.is_guess && count.running.len() >= *max_running);
+        if spawned.get(&rule).is_none_or(is_doubtful) {
             let places = namespace
                 .as_deref()
                 .map_or_else(|| self.job.target.places(&intent.object().resource), |namespace| vec![Some(namespace)]);
@@ -54,14 +64,14 @@ impl Runner {
                     .await?;
                 running.extend(jobs.iter().filter(|job| !is_finished(job)).map(|job| job.name.clone()));
             }
-            spawned.insert(rule, (Instant::now(), running));
+            spawned.insert(rule, Count { listed: Instant::now(), running, is_guess: false });
         }
-        let (_, running) = spawned.get_mut(&rule).expect("it was just counted");
+        let Count { running, is_guess, .. } = spawned.get_mut(&rule).expect("it was just counted");
         let name = body["metadata"]["name"].as_str().unwrap_or_default();
         if running.len() >= *max_running && !running.contains(name) {
             return Ok(Err(reason::MAX_RUNNING));
         }
-        running.insert(name.to_owned());
+        *is_guess |= running.insert(name.to_owned());
         Ok(Ok(Some(spawned)))
     }
 

@@ -3,7 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use testbed::{Objects, Replica, Reply, Service, Signal, eventually, eventually_some, scratch_dir, scratch_file};
+use testbed::{
+    Fault, Objects, Replica, Reply, Service, Signal, eventually, eventually_some, scratch_dir, scratch_file,
+};
 
 use crate::actions::Desk;
 
@@ -230,4 +232,43 @@ async fn the_next_leader_repeats_only_an_event_that_was_not_answered() {
     assert_eq!(Vec::from_iter(events.iter().map(|event| &event["data"])), ["a", "b", "b", "c"]);
     assert_eq!(events[1]["id"], events[2]["id"]);
     assert_ne!(events[0]["id"], events[1]["id"]);
+}
+
+#[tokio::test]
+async fn jobs_that_have_ended_take_no_room_from_a_later_sweep() {
+    let desk = Desk::with(&["a", "b", "c"]).await;
+    let job = desk.doing(&format!("createJob: {{maxRunning: 1, {TEMPLATE}}}"));
+    for count in 1..=3 {
+        desk.once(&job, &[]).await;
+        let jobs = desk.batch_jobs().list().await;
+        assert_eq!(jobs.len(), count);
+        desk.finish(jobs.iter().find(|job| job["status"]["conditions"].is_null()).unwrap(), true).await;
+    }
+}
+
+#[tokio::test]
+async fn a_job_that_is_refused_takes_no_room() {
+    let desk = Desk::with(&["a", "b"]).await;
+    let mut answers = vec![Fault::status(403)];
+    desk.proxy.steer(move |request| {
+        answers.pop_if(|_| request.method == "POST" && request.is_for("jobs")).unwrap_or(Fault::Pass)
+    });
+    desk.once(&desk.doing(&format!("createJob: {{maxRunning: 1, {TEMPLATE}}}")), &[]).await.exits(1);
+    assert_eq!(desk.batch_jobs().list().await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_object_that_leaves_the_selector_and_returns_does_not_fire_again() {
+    let desk = Desk::with(&["a", "b", "c"]).await;
+    let _leader = desk.leader(&desk.example("create-job"), &[]).await;
+    let fire = async |name| {
+        desk.opt_in(name, "inspect").await;
+        desk.batch_jobs().delete(name_of(&desk.job_for(name).await)).await;
+    };
+    fire("a").await;
+    desk.maps().patch("a", json!({"metadata": {"labels": null}})).await;
+    fire("b").await;
+    desk.opt_in("a", "inspect").await;
+    fire("c").await;
+    assert_eq!(desk.writes("jobs").len(), 3);
 }
