@@ -24,7 +24,8 @@ pub fn intent(
     let mark = rule.action.fires_once().then(|| {
         // A warning is given again when its time moves.
         let occasion = due.filter(|_| matches!(rule.action, Action::Report { .. })).map(time::format);
-        digest(&[&job.name, &rule.name, &object.uid, &occasion.unwrap_or_default()], 12)
+        let occasion = occasion.map(|occasion| format!("-{}", digest(&[&occasion], 8)));
+        digest(&[&job.name, &rule.name, &object.uid], 12) + &occasion.unwrap_or_default()
     });
     if mark.as_ref().is_some_and(|mark| input.memory.fired.contains(mark)) {
         return Ok(None);
@@ -80,7 +81,7 @@ pub fn intent(
             (Some(Change::CloudEvent(event)), false)
         }
     };
-    Ok(change.map(|change| Intent { object: object.clone(), change, takes_away, mark }))
+    Ok(change.map(|change| Intent { object: object.detached(), change, takes_away, mark }))
 }
 
 fn failed<T>(message: &str) -> Result<T, Error> {

@@ -20,6 +20,8 @@ pub const DRY_RUN: &str = "dry-run";
 pub const MAX_ACTIONS: &str = "max-actions";
 pub const MAX_RUNNING: &str = "max-running";
 pub const DISRUPTION_BUDGET: &str = "disruption-budget";
+/// Its `for` has run out, but one of the job's watches is down.
+pub const UNWATCHED: &str = "unwatched";
 pub const STATE_FULL: &str = "state-full";
 pub const SECRET_NOT_ARCHIVED: &str = "secret-not-archived";
 /// Somebody else removed it first.

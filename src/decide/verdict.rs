@@ -82,6 +82,17 @@ pub struct Memory {
     /// The marks of the once-only actions that have been done.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub fired: BTreeSet<String>,
+    /// Set when the object was last seen leaving the job's selectors, maybe to come back.
+    #[serde(default, rename = "absentSince", skip_serializing_if = "Option::is_none")]
+    pub absent_since: Option<Time>,
+}
+
+impl Memory {
+    /// A mark may end in `-OCCASION`; only the latest occasion is kept.
+    pub fn fire(&mut self, mark: &str) {
+        self.fired.retain(|earlier| earlier.split('-').next() != mark.split('-').next());
+        self.fired.insert(mark.to_owned());
+    }
 }
 
 /// A write that was decided on one version of one object.

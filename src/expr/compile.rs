@@ -139,7 +139,11 @@ impl Compiler {
         for name in own.map(|(_, name)| name.clone()).collect::<Vec<_>>() {
             self.variable(false, &name)?;
         }
-        Ok(Arc::new(self.library))
+        Ok(self.into_library())
+    }
+
+    pub fn into_library(self) -> Arc<Library> {
+        Arc::new(self.library)
     }
 
     fn define(&mut self, prelude: bool, key: &str, text: &str) -> Result<(), String> {

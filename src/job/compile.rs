@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::model::{Hold, Job, Keep, Lookup, Related, Rule, Selection, digest};
 use super::resource::BUILT_IN;
@@ -53,20 +53,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         rules.push(builder.rule(rule, &path, fingerprint, &target, &mut related)?);
     }
 
-    let mut requirements = Vec::new();
-    for (index, requirement) in spec.require.iter().enumerate() {
-        let path = format!("spec.require[{index}]");
-        requirements.push((builder.factless(&requirement.that, &format!("{path}.that"))?, &requirement.message, path));
-    }
     let library = builder.compiler.finish().map_err(|error| placed(error, "spec.variables"))?;
-    let nothing = Document { json: &"{}".into(), api_version: "", kind: "", metadata_only: false };
-    for (that, message, path) in requirements {
-        match Scope::new(&library, &nothing, Arc::new(NoFacts), Allowance::Full).boolean(&that) {
-            Ok(true) => {}
-            Ok(false) => return Err(Error::at(path, message)),
-            Err(error) => return Err(Error::at(path, format!("{message} ({error})"))),
-        }
-    }
 
     let concurrency = spec.limits.concurrency.map_or(64, u32::from);
     if concurrency > MAX_CONCURRENCY {
@@ -100,6 +87,40 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
     Ok(job)
 }
 
+/// Made before anything else, so that a bad param is told in the words of the job's author.
+pub fn check_requirements(spec: &Value) -> Result<(), Error> {
+    #[derive(serde::Deserialize)]
+    struct Checked {
+        params: serde_json::Map<String, Value>,
+        require: Vec<spec::Requirement>,
+        #[serde(default)]
+        variables: BTreeMap<String, Text>,
+    }
+
+    // A spec of another shape is refused by the checks that follow.
+    let part = |key: &str, default: Value| spec.get(key).filter(|value| !value.is_null()).cloned().unwrap_or(default);
+    let parts = json!({"params": part("params", json!({})), "require": spec["require"], "variables": part("variables", json!({}))});
+    let Ok(Checked { params, require, variables }) = serde_json::from_value(parts) else { return Ok(()) };
+    let mut builder = Builder { compiler: Compiler::new(&params), metadata_only: false };
+    builder.declare_variables(&variables)?;
+    let path = |index| format!("spec.require[{index}]");
+    let compiled = require
+        .iter()
+        .enumerate()
+        .map(|(index, requirement)| builder.factless(&requirement.that, &(path(index) + ".that")));
+    let compiled = compiled.collect::<Result<Vec<_>, _>>()?;
+    let nothing = Document { json: &"{}".into(), api_version: "", kind: "", metadata_only: false };
+    let scope = Scope::new(&builder.compiler.into_library(), &nothing, Arc::new(NoFacts), Allowance::Full);
+    for (index, (that, spec::Requirement { message, .. })) in compiled.iter().zip(&require).enumerate() {
+        match scope.boolean(that) {
+            Ok(true) => {}
+            Ok(false) => return Err(Error::at(path(index), message)),
+            Err(error) => return Err(Error::at(path(index), format!("{message} ({error})"))),
+        }
+    }
+    Ok(())
+}
+
 impl Builder {
     pub fn expression(&mut self, text: &Text, path: &str) -> Result<Expr, Error> {
         let expr = self.compiler.compile(&text.0).map_err(|error| placed(error, path))?;
@@ -126,12 +147,17 @@ impl Builder {
         }
     }
 
-    fn declare(&mut self, spec: &Spec) -> Result<(), Error> {
-        for (key, text) in &spec.variables {
+    fn declare_variables(&mut self, variables: &BTreeMap<String, Text>) -> Result<(), Error> {
+        for (key, text) in variables {
             self.compiler
                 .declare_variable(key, &text.0)
                 .map_err(|message| Error::at(format!("spec.variables.{key}"), message))?;
         }
+        Ok(())
+    }
+
+    fn declare(&mut self, spec: &Spec) -> Result<(), Error> {
+        self.declare_variables(&spec.variables)?;
         for (index, (name, source)) in spec.related.iter().enumerate() {
             let arguments = usize::from(source.by_namespace) + usize::from(source.key.is_some());
             self.compiler

@@ -103,6 +103,7 @@ fn envelope(document: &Document) -> Result<(Envelope, Value), Error> {
         if value["kind"] != KIND {
             return Err(Error::at("kind", format!("expected a job: `apiVersion: {API_VERSION}` and `kind: {KIND}`")));
         }
+        compile::check_requirements(&value["spec"])?;
         if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut) {
             params::resolve(spec)?;
         }

@@ -30,8 +30,8 @@ pub struct View {
     pub time: Option<Time>,
     /// Whether its writes go before the job's backlog.
     pub(super) urgent: bool,
-    live_since: Option<Instant>,
-    /// Facts are judged for age as of this moment, so that fetching one never outdates another.
+    live: Option<Live>,
+    /// Lookups are judged for age as of this moment, so that fetching one never outdates another.
     at: Instant,
 }
 
@@ -43,13 +43,34 @@ impl View {
             watched: None,
             time: None,
             urgent: false,
-            live_since: None,
+            live: None,
             at: Instant::now(),
         }
     }
 
     pub(super) fn current(&self) -> Self {
-        Self { at: Instant::now(), ..self.clone() }
+        self.as_of(Instant::now())
+    }
+
+    pub(super) fn as_of(&self, at: Instant) -> Self {
+        Self { at, ..self.clone() }
+    }
+
+    fn lacks_answer(&self, question: &Question) -> bool {
+        matches!(question.source, Source::Lookup(lookup) if matches!(self.lookup(lookup, &question.key), Answer::Pending))
+    }
+
+    /// Whether every lookup among these is still good.
+    pub(super) fn has_answers(&self, asked: &[Question]) -> bool {
+        !asked.iter().any(|question| self.lacks_answer(question))
+    }
+
+    pub(super) async fn fetch_answers(&self, asked: &[Question]) {
+        for question in asked {
+            if self.lacks_answer(question) {
+                self.fetch(question).await;
+            }
+        }
     }
 
     pub(super) fn in_lane(&self, urgent: bool) -> Self {
@@ -58,13 +79,13 @@ impl View {
 
     /// Takes related objects only from reads that began after `since` and are still fresh.
     pub(super) fn live(&self, since: Instant) -> Self {
-        Self { live_since: Some(since), ..self.current() }
+        Self { live: Some(Live { since, at: Instant::now() }), ..self.clone() }
     }
 
     fn liveness(&self, source: usize) -> Option<Live> {
-        let since = self.live_since?;
+        let Live { since, at } = self.live?;
         // A one-way guard never goes stale, but it cannot speak for a target newer than itself.
-        Some(Live { since, at: if self.runner.job.related[source].one_way { since } else { self.at } })
+        Some(Live { since, at: if self.runner.job.related[source].one_way { since } else { at } })
     }
 
     pub(super) fn now(&self) -> Time {

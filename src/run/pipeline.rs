@@ -90,7 +90,7 @@ pub async fn act(view: &View, budget: &Budget, mut decided: Decided) -> Handled 
             Attempt::Conflict(decided) => match runner.reread(&Address::of(&decided.object)).await {
                 Ok(Some(object)) => {
                     let seen = Instant::now();
-                    (Decided { decision: view.live(seen).decide(&object).await, object, seen }, None)
+                    (Decided { decision: view.current().live(seen).decide(&object).await, object, seen }, None)
                 }
                 Ok(None) => break (decided.end(Verdict::Skip, reason::GONE, None), false),
                 Err(error) => (decided, Some(error)),
@@ -174,16 +174,16 @@ async fn until_answered(
     let runner = &view.runner;
     let mut failures = 0;
     loop {
-        let token = match runner.prepare(rule, intent).await {
-            Ok(Some(token)) => token,
-            Ok(None) => return Attempt::Conflict(decided),
-            Err(error) => return Attempt::Failed(decided, error),
-        };
         if let Some(decision) = wait_for_turn(view, intent, &decided).await {
             // Nothing may announce the change that only the live read saw, so look again soon.
             let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
             return Attempt::Changed(Decided { decision: Decision { wake, ..decision }, ..decided });
         }
+        let token = match runner.prepare(rule, intent).await {
+            Ok(Some(token)) => token,
+            Ok(None) => return Attempt::Conflict(decided),
+            Err(error) => return Attempt::Failed(decided, error),
+        };
         let in_flight = runner.engine.in_flight.token();
         if runner.engine.in_flight.is_closed() || !runner.term.is_live() {
             drop(in_flight);
@@ -210,9 +210,7 @@ async fn until_answered(
             .map(Error::to_string);
         let outcome = audit.finish();
         if let (Ok(_), Some(mark)) = (&answer, intent.mark()) {
-            runner
-                .store
-                .remember(&runner.job.name, &decided.object.uid, |memory| _ = memory.fired.insert(mark.to_owned()));
+            runner.store.remember(&runner.job.name, &decided.object.uid, |memory| memory.fire(mark));
             runner.store.save_soon();
         }
         drop(in_flight);
@@ -239,7 +237,15 @@ async fn until_answered(
 /// Waits for both pacers. Returns the decision that fresh facts give, if it is another one.
 async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
     let runner = &view.runner;
-    let _turn = runner.turns[usize::from(view.urgent)].lock().await;
+    let lane = &runner.turns[usize::from(view.urgent)];
+    let mut turn = lane.lock().await;
+    let view = &view.current();
+    if !view.has_answers(&decided.decision.asked) {
+        // A slow service must not hold up the job's other writes.
+        drop(turn);
+        view.fetch_answers(&decided.decision.asked).await;
+        turn = lane.lock().await;
+    }
     let started = Instant::now();
     runner.pacer.wait().await;
     let own_wait = started.elapsed();
@@ -249,7 +255,9 @@ async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Optio
     let verified = Instant::now();
     runner.engine.pacer.wait().await;
     runner.status.lock().paced += own_wait + verified.elapsed();
-    if verified.elapsed() > NOTICEABLE { reconsider(view, intent, decided).await } else { None }
+    let other = if verified.elapsed() > NOTICEABLE { reconsider(view, intent, decided).await } else { None };
+    drop(turn);
+    other
 }
 
 async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
@@ -260,13 +268,9 @@ async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Option<D
     let is_stale = |source| view.watched.as_ref().is_some_and(|watched| !watched.is_current(source));
     let rests_on_stale =
         decision.asked.iter().any(|question| matches!(question.source, Source::Related(source) if is_stale(source)));
-    let fresh = if intent.takes_away() || rests_on_stale {
-        view.live(*seen).decide(object).await
-    } else {
-        match view.current().try_decide(object, None) {
-            Ok(decision) => decision,
-            Err(_) => view.live(*seen).decide(object).await,
-        }
+    let fresh = match (intent.takes_away() || rests_on_stale, view.live(*seen)) {
+        (false, _) if let Ok(decision) = view.try_decide(object, None) => decision,
+        (_, live) => live.decide(object).await,
     };
     // What is sent once carries the time, so it never equals itself.
     let is_same = |other: &Intent| {

@@ -124,8 +124,8 @@ pub async fn sweep(runner: &Arc<Runner>, mode: Mode, on_object: &(dyn Fn(&Decide
 
     let mut books = sweep.books.into_inner();
     books.report.transient |= sweep.view.snapshots.failed_in_passing();
-    if books.report.incomplete.is_none() && !books.unseen.is_empty() {
-        runner.store.edit(&job.name, |state| state.objects.retain(|uid, _| !books.unseen.contains(uid)));
+    if books.report.incomplete.is_none() {
+        books.unseen.iter().for_each(|uid| runner.store.forget(job, uid, sweep.view.now()));
     }
     let mut status = runner.status.lock();
     status.sweep = None;
@@ -202,8 +202,9 @@ impl Sweep<'_> {
             tokio::task::yield_now().await;
             let (listed, remaining) = (page.objects.len() as u64, page.remaining);
             self.view.runner.status.lock().scanned += listed;
-            for object in &page.objects {
-                self.books.lock().unseen.remove(&object.uid);
+            let runner = &self.view.runner;
+            for object in page.objects.iter().filter(|object| self.books.lock().unseen.remove(&object.uid)) {
+                runner.store.remember(&runner.job.name, &object.uid, |memory| memory.absent_since = None);
             }
             let decided = self.decide_page(page, seen).await;
             {

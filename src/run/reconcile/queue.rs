@@ -25,6 +25,12 @@ pub enum Work {
     Act(Box<Decided>),
 }
 
+pub struct Done {
+    pub key: Key,
+    pub urgent: bool,
+    pub finished: Finished,
+}
+
 pub enum Finished {
     Read(Result<Option<Object>, Error>),
     Asked,
@@ -55,6 +61,8 @@ pub struct Queue {
     waiting: HashMap<Key, (Lane, Work)>,
     lanes: [VecDeque<Key>; 3],
     running: HashSet<Key>,
+    /// A lookup in flight does not keep its object from being decided again.
+    asking: HashSet<Key>,
     busy: [usize; 3],
     tasks: JoinSet<(Key, Lane, Finished)>,
 }
@@ -68,6 +76,7 @@ impl Queue {
             waiting: HashMap::new(),
             lanes: Default::default(),
             running: HashSet::new(),
+            asking: HashSet::new(),
             busy: [0; 3],
             tasks: JoinSet::new(),
         }
@@ -76,8 +85,18 @@ impl Queue {
     /// Replaces what was queued for the object, which keeps its place if the lane is the same.
     pub fn put(&mut self, key: &Key, work: Work, urgent: bool) {
         let lane = Lane::of(&work, urgent);
+        if lane == Lane::Asking && self.asking.contains(key) {
+            return self.cancel(key);
+        }
         if self.waiting.insert(key.clone(), (lane, work)).is_none_or(|(earlier, _)| earlier != lane) {
             self.lanes[lane as usize].push_back(key.clone());
+        }
+    }
+
+    /// For an object that has had its turn to be read.
+    pub fn move_to_front(&mut self, key: &Key) {
+        if let Some((lane, _)) = self.waiting.get(key) {
+            self.lanes[*lane as usize].push_front(key.clone());
         }
     }
 
@@ -90,7 +109,7 @@ impl Queue {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.waiting.is_empty() && self.running.is_empty()
+        self.waiting.is_empty() && self.tasks.is_empty()
     }
 
     /// The next piece of work that there is room to start.
@@ -116,7 +135,7 @@ impl Queue {
     pub fn start(&mut self, key: Key, work: Work, urgent: bool) {
         let lane = Lane::of(&work, urgent);
         self.busy[lane as usize] += 1;
-        self.running.insert(key.clone());
+        self.in_lane(lane).insert(key.clone());
         let (view, budget) = (self.view.in_lane(urgent), self.budget.clone());
         self.tasks.spawn(async move {
             let finished = match work {
@@ -131,10 +150,14 @@ impl Queue {
         });
     }
 
-    pub async fn next_finished(&mut self) -> Option<(Key, Finished)> {
+    pub async fn next_finished(&mut self) -> Option<Done> {
         let (key, lane, finished) = self.tasks.join_next().await?.expect("a piece of work does not panic");
         self.busy[lane as usize] -= 1;
-        self.running.remove(&key);
-        Some((key, finished))
+        self.in_lane(lane).remove(&key);
+        Some(Done { key, urgent: lane != Lane::Bulk, finished })
+    }
+
+    fn in_lane(&mut self, lane: Lane) -> &mut HashSet<Key> {
+        if lane == Lane::Asking { &mut self.asking } else { &mut self.running }
     }
 }

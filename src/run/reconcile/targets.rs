@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
 use tokio::time::Instant;
 
 use super::ledger::{Label, Ledger};
-use super::queue::{Finished, Key, Queue, Work};
+use super::queue::{Done, Finished, Key, Queue, Work};
 use crate::cluster::{Address, backoff};
 use crate::decide::{Decision, Memory, Object, Verdict, index, reason};
 use crate::expr::time::Time;
@@ -44,12 +43,16 @@ struct Detail {
     capped_by: Option<usize>,
     writes_in_a_row: u32,
     not_before: Option<Time>,
+    /// Answers that were good then still count, so that two slow lookups cannot outdate each other.
+    asking_since: Option<Instant>,
     /// What happened while its work was running.
     news: Option<News>,
 }
 
 enum News {
     Changed(Object),
+    /// As just read, for its turn in the queue.
+    Read(Object),
     Facts,
     Gone,
 }
@@ -72,6 +75,8 @@ pub struct Targets {
     /// Since when the last leader's backlog has waited.
     inherited_since: Option<Time>,
     timers_may_fire: bool,
+    /// Held until timers may fire again.
+    unwatched: HashSet<Key>,
 }
 
 fn key(feed: usize, object: &Object) -> Key {
@@ -100,6 +105,7 @@ impl Targets {
             unclaimed: runner.store.read(&runner.job.name, |state| state.objects.keys().cloned().collect()),
             inherited_since: runner.status.lock().summary.backlog.since,
             timers_may_fire: false,
+            unwatched: HashSet::new(),
         }
     }
 
@@ -152,13 +158,16 @@ impl Targets {
 
     pub fn timers_may_fire(&mut self, may: bool) {
         self.timers_may_fire = may;
+        if may {
+            self.outdated.extend(self.unwatched.drain());
+        }
     }
 
     pub fn next_wake(&self) -> Option<Time> {
         if self.outdated.is_empty() { self.wakes.first().map(|(wake, _)| *wake) } else { Some(Time::UNIX_EPOCH) }
     }
 
-    pub async fn next_finished(&mut self) -> Option<(Key, Finished)> {
+    pub async fn next_finished(&mut self) -> Option<Done> {
         self.queue.next_finished().await
     }
 
@@ -197,16 +206,21 @@ impl Targets {
         }
     }
 
-    pub fn finish(&mut self, (key, finished): (Key, Finished)) {
+    pub fn finish(&mut self, Done { key, urgent, finished }: Done) {
+        if let Finished::Asked = finished {
+            return self.hear(&key, News::Facts, urgent);
+        }
         let mut news = self.detail(&key).news.take();
+        let urgent = urgent || news.is_some();
         match finished {
-            Finished::Asked => news = news.or(Some(News::Facts)),
+            Finished::Asked => {}
             Finished::Read(Ok(object)) if matches!(news, None | Some(News::Facts)) => {
-                news = Some(object.map_or(News::Gone, News::Changed))
+                news = Some(object.map_or(News::Gone, News::Read))
             }
             Finished::Read(Ok(_)) => {}
             Finished::Read(Err(error)) => {
                 self.view.runner.heed(&error);
+                self.detail(&key).writes_in_a_row += 1;
                 let retry = self.back_off(&key);
                 self.relabel(
                     &key,
@@ -220,19 +234,22 @@ impl Targets {
             Finished::Acted(handled) => self.acted(&key, handled.decided, &mut news),
         }
         if let Some(news) = news {
-            self.hear(&key, news, true);
+            self.hear(&key, news, urgent);
         }
     }
 
     fn acted(&mut self, key: &Key, mut decided: Decided, news: &mut Option<News>) {
         let runner = self.view.runner.clone();
+        // A timer that was stopped while the write ran stays stopped.
+        let running = runner.store.memory(&runner.job.name, &decided.object.uid).timers;
+        decided.decision.timers.retain(|rule, since| running.get(rule) == Some(since));
         if decided.decision.verdict == Verdict::Act && !runner.job.dry_run {
             self.ledger.done += 1;
             // What was heard meanwhile about the version that was just written over is old news.
             news.take_if(|news| match news {
                 News::Changed(object) => object.resource_version == decided.object.resource_version,
                 News::Facts => true,
-                News::Gone => false,
+                News::Read(_) | News::Gone => false,
             });
             self.detail(key).writes_in_a_row += 1;
             if self.detail(key).writes_in_a_row >= MAX_UNSETTLED {
@@ -267,27 +284,44 @@ impl Targets {
         let Some(target) = self.targets.get_mut(key) else { return };
         if self.queue.is_running(key) {
             let earlier = &mut target.detail.get_or_insert_default().news;
-            if earlier.is_none() || !matches!(news, News::Facts) {
-                *earlier = Some(news);
+            if (earlier.is_none() || !matches!(news, News::Facts))
+                && let Some(News::Changed(passed_over)) = earlier.replace(news)
+            {
+                self.stop_unmatched_timers(&passed_over);
             }
             return;
         }
         let kept = target.detail.as_ref().and_then(|detail| detail.object.clone());
         match (news, kept) {
-            (News::Changed(object), _) | (News::Facts, Some(object)) => self.decide(key, object, urgent),
+            (News::Changed(object), _) | (News::Facts, Some(object)) => self.decide(key, object, urgent, false),
+            (News::Read(object), _) => {
+                self.decide(key, object, urgent, true);
+                self.queue.move_to_front(key);
+            }
             (News::Facts, None) => self.queue.put(key, Work::Read(address(&self.resources, key)), urgent),
             (News::Gone, _) => self.remove(key),
         }
     }
 
-    fn decide(&mut self, key: &Key, object: Object, urgent: bool) {
+    /// A version that is never acted on still ends the matches that it breaks.
+    fn stop_unmatched_timers(&self, object: &Object) {
+        if let Ok(decision) = self.view.current().try_decide(object, None) {
+            let runner = &self.view.runner;
+            runner.store.remember(&runner.job.name, &object.uid, |memory| {
+                memory.timers.retain(|rule, _| decision.timers.contains_key(rule))
+            });
+        }
+    }
+
+    fn decide(&mut self, key: &Key, object: Object, urgent: bool, was_read: bool) {
         self.outdated.remove(key);
         if let Some(replaced) = self.detail(key).uid.take_if(|uid| *uid != object.uid) {
             self.erase(&replaced);
         }
-        let decision = match self.view.current().try_decide(&object, None) {
+        let at = self.detail(key).asking_since.take().unwrap_or_else(Instant::now);
+        let decision = match self.view.as_of(at).try_decide(&object, None) {
             Ok(decision) => decision,
-            Err(question) => return self.park(key, &object, question),
+            Err(question) => return self.park(key, &object, question, at),
         };
         self.ledger.scanned += 1;
         let (now, runner) = (self.view.now(), self.view.runner.clone());
@@ -304,38 +338,32 @@ impl Targets {
             return self.shrink(key);
         }
         let rule = decided.decision.rule;
-        let is_unwatched = !self.timers_may_fire && rule.is_some_and(|rule| runner.job.rules[rule].for_.is_some());
-        if let Some(later) = self
-            .detail(key)
-            .not_before
-            .filter(|later| *later > now)
-            .or(is_unwatched.then(|| now + TimeDelta::milliseconds(250)))
-        {
-            if !is_unwatched {
-                decided.decision.message = Some("its last writes failed, or did not make it so; backing off".into());
-                decided = decided.end(Verdict::Error, reason::FAILED, None);
-            }
-            decided.decision.wake = decided.decision.wake.into_iter().chain([later]).min();
+        if !self.timers_may_fire && rule.is_some_and(|rule| runner.job.rules[rule].for_.is_some()) {
+            self.unwatched.insert(key.clone());
             self.queue.cancel(key);
-            return self.record(key, &decided);
+            return self.record(key, &decided.end(Verdict::Hold, reason::UNWATCHED, None));
+        }
+        if let Some(later) = self.detail(key).not_before.filter(|later| *later > now) {
+            decided.decision.message = Some("its last writes failed, or did not make it so; backing off".into());
+            self.queue.cancel(key);
+            return self.record(key, &decided.end(Verdict::Error, reason::FAILED, Some(later)));
         }
         self.record(key, &decided);
         self.detail(key).capped_by = rule.filter(|_| decided.decision.wake.is_none());
-        let work = match self.detail(key).object.clone() {
+        let own_copy = decided.decision.intent.as_ref().map(|intent| intent.object().clone());
+        let work = match own_copy.filter(|_| was_read || self.detail(key).object.is_some()) {
             Some(object) => Work::Act(Box::new(Decided { object, ..decided })),
-            None if urgent || decided.decision.verdict == Verdict::Report || runner.job.dry_run => {
-                Work::Act(Box::new(Decided { object: decided.object.detached(), ..decided }))
-            }
             None => Work::Read(address(&self.resources, key)),
         };
         self.queue.put(key, work, urgent);
     }
 
     /// Keeps its verdict and its timers until the missing fact is there.
-    fn park(&mut self, key: &Key, object: &Object, question: Question) {
+    fn park(&mut self, key: &Key, object: &Object, question: Question, at: Instant) {
         self.claim(key, object);
         self.detail(key).object = Some(object.detached());
         if let Source::Lookup(_) = question.source {
+            self.detail(key).asking_since = Some(at);
             return self.queue.put(key, Work::Ask(question), false);
         }
         self.queue.cancel(key);
@@ -345,7 +373,9 @@ impl Targets {
     fn record(&mut self, key: &Key, decided: &Decided) {
         let Decided { object, decision, .. } = decided;
         let (runner, now) = (self.view.runner.clone(), self.view.now());
-        runner.store.remember(&runner.job.name, &object.uid, |memory| memory.timers.clone_from(&decision.timers));
+        runner.store.remember(&runner.job.name, &object.uid, |memory| {
+            (memory.timers, memory.absent_since) = (decision.timers.clone(), None)
+        });
         self.claim(key, object);
         self.relabel(key, Some(decision));
         self.set_asked(key, decision.asked.clone());
@@ -363,12 +393,17 @@ impl Targets {
         let is_backlog = !runner.job.dry_run && (decision.verdict == Verdict::Act || decided.is_backlog());
         let since = decision.due.or(self.detail(key).due_since).or(self.inherited_since).unwrap_or(now);
         self.set_backlog(key, is_backlog.then_some(since));
-        let fits = is_backlog && self.backlog_bytes + object.json.len() <= MAX_BACKLOG_BYTES;
+        let fits =
+            (is_backlog || decision.intent.is_some()) && self.backlog_bytes + object.json.len() <= MAX_BACKLOG_BYTES;
         let bytes = if fits { object.json.len() } else { 0 };
         self.backlog_bytes += bytes;
+        // Namespaces' labels change too rarely to keep every object for.
+        let selector = runner.job.selected_namespaces.map(Source::Related);
+        let reads_facts = decision.asked.iter().any(|question| Some(question.source) != selector);
         let detail = self.detail(key);
         (detail.backlog_bytes, detail.capped_by) = (bytes, None);
-        detail.object = (fits || !decision.asked.is_empty()).then(|| object.detached());
+        detail.object = (fits || reads_facts)
+            .then(|| decision.intent.as_ref().map_or_else(|| object.detached(), |intent| intent.object().clone()));
     }
 
     fn remove(&mut self, key: &Key) {
@@ -391,7 +426,7 @@ impl Targets {
 
     fn erase(&self, uid: &str) {
         let runner = &self.view.runner;
-        runner.store.remember(&runner.job.name, uid, |memory| *memory = Memory::default());
+        runner.store.forget(&runner.job, uid, self.view.now());
     }
 
     fn target(&mut self, key: &Key) -> &mut Target {
@@ -403,7 +438,7 @@ impl Targets {
     }
 
     fn shrink(&mut self, key: &Key) {
-        self.target(key).detail.take_if(|detail| detail.uid.is_none() && detail.object.is_none());
+        self.target(key).detail.take_if(|detail| detail.uid.is_none() && detail.asked.is_empty());
     }
 
     fn relabel(&mut self, key: &Key, decision: Option<&Decision>) {

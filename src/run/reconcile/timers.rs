@@ -21,8 +21,10 @@ impl Vigil {
         let lease = TimeDelta::from_std(lease).unwrap_or_default();
         let shortest = job.rules.iter().filter_map(|rule| rule.for_).min().unwrap_or_default();
         let heartbeat = (shortest / 20).min(TimeDelta::minutes(5)).max(lease / 3);
-        let longest_gap = lease * 2 + TimeDelta::seconds(5) + heartbeat;
-        let watched_at = runner.store.read(&job.name, |state| state.watched_at).filter(|at| now - *at <= longest_gap);
+        let longest_gap = lease * 2 + TimeDelta::seconds(5);
+        // The last leader may have watched for up to a heartbeat after it last said so.
+        let watched_at = runner.store.read(&job.name, |state| state.watched_at).map(|at| now.min(at + heartbeat));
+        let watched_at = watched_at.filter(|at| now - *at <= longest_gap);
         if watched_at.is_none() {
             runner.store.stop_timers(&job.name);
         }

@@ -14,6 +14,7 @@ use crate::run::board::Summary;
 const FORMAT: &str = "1";
 /// A ConfigMap holds 1 MiB. The rest is room for writes that are already on their way.
 const MAX_BYTES: usize = 900 * 1024;
+const MAX_ABSENT: usize = 1000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -37,6 +38,14 @@ pub struct JobState {
 }
 
 impl JobState {
+    /// Most objects that left a selector are in fact gone, so only the latest are remembered.
+    pub fn drop_long_absent(&mut self) {
+        let mut absent: Vec<_> =
+            self.objects.iter().filter_map(|(uid, memory)| Some((memory.absent_since?, uid.clone()))).collect();
+        absent.sort_unstable();
+        absent.iter().rev().skip(MAX_ABSENT).for_each(|(_, uid)| _ = self.objects.remove(uid));
+    }
+
     pub fn stop_timers(&mut self) {
         self.objects.retain(|_, memory| {
             memory.timers.clear();
@@ -156,6 +165,7 @@ mod tests {
         let memory = |n: u32| Memory {
             timers: [("12345678".into(), Time::UNIX_EPOCH)].into(),
             fired: (n < 100).then(|| "mark".to_owned()).into_iter().collect(),
+            absent_since: None,
         };
         let state =
             JobState { objects: (0..30_000).map(|n| (format!("{n:036}"), memory(n))).collect(), ..JobState::default() };

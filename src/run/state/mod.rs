@@ -13,6 +13,8 @@ pub use format::{Controls, JobState, Saved, Unfinished, Window, address, blank};
 pub(super) use saver::Saver;
 
 use crate::decide::Memory;
+use crate::expr::time::Time;
+use crate::job::Job;
 
 pub struct Store {
     jobs: Mutex<BTreeMap<String, JobState>>,
@@ -79,6 +81,19 @@ impl Store {
                 }
             });
         }
+    }
+
+    /// For an object that is no longer listed. Under a selector it may only have changed, and
+    /// must not fire again if it comes back.
+    pub(super) fn forget(&self, job: &Job, uid: &str, now: Time) {
+        let may_return = job.target.labels.is_some() || job.target.fields.is_some();
+        self.remember(&job.name, uid, |memory| {
+            memory.timers.clear();
+            memory.absent_since.get_or_insert(now);
+            if memory.fired.is_empty() || !may_return {
+                *memory = Memory::default();
+            }
+        });
     }
 
     pub(super) fn has_timers(&self, job: &str) -> bool {

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::Store;
-use super::format::{self, Controls, Saved};
+use super::format::{self, Controls, JobState, Saved};
 use crate::cluster::{Address, Cluster, Error};
 use crate::leader::Term;
 
@@ -81,6 +81,7 @@ impl Saver {
         loop {
             let count = *self.store.edits.borrow();
             let mut wanted = self.config_map.clone();
+            self.store.jobs.lock().values_mut().for_each(JobState::drop_long_absent);
             let full = format::write(&mut wanted, &self.store.jobs.lock());
             self.store.full.store(full, Ordering::Relaxed);
             match term.guard(self.cluster.put(&self.address, &wanted)).await {
