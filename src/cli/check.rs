@@ -14,7 +14,7 @@ const SLOTS_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, or folders of them
+    /// Job files, folders of them, or builtin:NAME
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Show the runs after this time instead of now

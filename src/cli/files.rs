@@ -5,34 +5,38 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::job::Error;
+use crate::job::{Error, builtin};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+pub const BUILTIN: &str = "builtin:";
+
 pub fn job_documents(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
-    let mut documents = Vec::new();
-    let mut seen = HashSet::new();
-    for path in paths {
-        let (before, mut repeated) = (documents.len(), false);
-        for file in expand(path)? {
-            // A file that two paths lead to is one file.
-            if seen.insert(fs::canonicalize(&file).unwrap_or_else(|_| file.clone())) {
-                documents.extend(parse(&file, MAX_JOB_FILE_BYTES)?);
-            } else {
-                repeated = true;
-            }
-        }
-        if documents.len() == before && !repeated {
-            return Err(problem(path, "there is no job here"));
-        }
+    let found = paths.iter().map(|path| job_files(path)).collect::<Result<Vec<_>, _>>()?;
+    if let Some((path, _)) = paths.iter().zip(&found).find(|(_, files)| files.is_empty()) {
+        return Err(problem(path, "there is no job here"));
     }
-    Ok(documents)
+    let mut documents = Vec::new();
+    for file in distinct(found.into_iter().flatten()) {
+        let own = parse(&file, MAX_JOB_FILE_BYTES)?;
+        if own.is_empty() && paths.contains(&file) {
+            return Err(problem(&file, "there is no job here"));
+        }
+        documents.extend(own);
+    }
+    if documents.is_empty() { Err(problem(&paths[0], "there is no job here")) } else { Ok(documents) }
+}
+
+/// A file that two paths lead to is one file.
+pub fn distinct(files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut seen = HashSet::new();
+    files.filter(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone()))).collect()
 }
 
 /// A file itself, or the YAML and JSON files directly in a folder, by name. Hidden entries are
 /// passed over, which leaves out the `..data` of a mounted ConfigMap.
-pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
+pub fn job_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
@@ -52,6 +56,9 @@ pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
+    if let Some(name) = path.to_str().and_then(|path| path.strip_prefix(BUILTIN)) {
+        return builtin::text(name).map(Vec::from).map_err(|message| problem(path, message));
+    }
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))

@@ -2,18 +2,26 @@
 
 mod check;
 mod files;
+mod install;
+mod jobs;
 mod once;
 mod options;
 mod output;
+mod pause;
 mod plan;
+mod rbac;
+mod reload;
 mod run;
+mod status;
+mod trigger;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::job::schema;
 use crate::observe::log;
 use options::Global;
 
@@ -46,6 +54,22 @@ enum Command {
     Plan(plan::Args),
     /// Validate jobs offline, and show when they run
     Check(check::Args),
+    /// Show an install's leader and jobs
+    Status(status::Args),
+    /// Have the leader run a job now
+    Trigger(trigger::Args),
+    /// Stop one job, or all, until `resume`
+    Pause(pause::Args),
+    /// Undo `pause`
+    Resume(pause::Args),
+    /// Print the roles that jobs need; with -n, also those of `run` on its Lease and state
+    Rbac(rbac::Args),
+    /// Print the SextonJob CustomResourceDefinition
+    Crd,
+    /// List the shipped jobs, or print one; use it as builtin:NAME
+    Jobs(jobs::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -101,6 +125,18 @@ async fn execute(command: Command, global: Global) -> Outcome {
         Command::Once(args) => once::execute(args, &global).await,
         Command::Plan(args) => plan::execute(args, &global).await,
         Command::Check(args) => check::execute(&args, &global),
+        Command::Status(args) => status::execute(args, &global).await,
+        Command::Trigger(args) => trigger::execute(args, &global).await,
+        Command::Pause(args) => pause::pause(args, &global).await,
+        Command::Resume(args) => pause::resume(args, &global).await,
+        Command::Rbac(args) => rbac::execute(&args, &global),
+        Command::Crd => Ok(output::yaml(&[schema::crd()])?),
+        Command::Jobs(args) => jobs::execute(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sexton", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 

@@ -20,7 +20,7 @@ const BAR: &str = "{prefix} {wide_bar} {pos}/{len} objects, {rate}, {eta} left";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, or folders of them
+    /// Job files, folders of them, or builtin:NAME
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
 }

@@ -67,6 +67,12 @@ impl Global {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
 /// Which install is meant.
 #[derive(clap::Args)]
 pub struct Install {

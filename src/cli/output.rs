@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::expr::duration::brief;
-use crate::expr::time::Time;
 use crate::run::board::Tally;
 
 /// Text from objects and files must not be able to steer the terminal.
@@ -27,9 +25,9 @@ pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::
     Ok(())
 }
 
-/// `in 5m` or `2h ago`.
-pub fn relative(time: Time, now: Time) -> String {
-    if time > now { format!("in {}", brief(time - now)) } else { format!("{} ago", brief(now - time)) }
+pub fn yaml(documents: &[serde_json::Value]) -> io::Result<()> {
+    let texts = documents.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
+    io::stdout().write_all(texts.join("---\n").as_bytes())
 }
 
 pub fn counts(out: &mut impl Write, tally: &Tally) -> io::Result<()> {

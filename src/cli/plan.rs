@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::once::{conclude, runnable};
-use super::options::{self, Global};
+use super::options::{self, Format, Global};
 use super::{Outcome, output};
 use crate::decide::Verdict;
+use crate::expr::duration::relative;
 use crate::expr::time::{self, Time};
 use crate::job::Job;
 use crate::run::Decided;
@@ -20,7 +21,7 @@ const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, or folders of them
+    /// Job files, folders of them, or builtin:NAME
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Decide as of this time instead of now
@@ -31,11 +32,7 @@ pub struct Args {
     output: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
+
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -107,7 +104,7 @@ impl<'a> Printer<'a> {
             Format::Table if line.verdict != Verdict::Skip => {
                 let action = line.action.filter(|_| matches!(line.verdict, Verdict::Act | Verdict::Wait));
                 let why = action.into_iter().chain(line.reason).chain(line.message).collect::<Vec<_>>().join(": ");
-                let due = decision.due.map(|due| output::relative(due, self.now)).unwrap_or_default();
+                let due = decision.due.map(|due| relative(due, self.now)).unwrap_or_default();
                 let cells = [
                     line.verdict.name(),
                     &object.resource.plural,

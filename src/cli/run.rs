@@ -11,19 +11,26 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tracing::info;
 
 use super::options::{Global, Install};
+use super::reload::Reloader;
 use super::{Failure, Outcome, interrupted};
 use crate::expr::duration::parse_unsigned;
 use crate::leader::{ClusterLock, Election, Term, Timings};
-use crate::observe::Replica;
+use crate::observe::{Replica, page, resources};
 use crate::observe::server::{self, Routes};
-use crate::run::service::Service;
+use crate::run::service::{Loaded, Service};
 use crate::run::state;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, or folders of them
-    #[arg(required = true, value_name = "PATH")]
+    /// Job files, folders of them, or builtin:NAME [default: the cluster's SextonJobs]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Run only the SextonJobs with these labels, as for kubectl: team=a, !team
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "paths", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    job_selector: Option<String>,
+    /// Where to serve the read-only status page [default: nowhere]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    ui_listen: Option<SocketAddr>,
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(long, default_value = ":8080", value_name = "ADDR", value_parser = address)]
     listen: SocketAddr,
@@ -65,12 +72,22 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         retry: args.leader_election_retry_period,
     };
     timings.check().map_err(|cause| Failure::Usage(cause.into()))?;
-    let jobs = global.jobs(&args.paths)?;
+    let from_cluster = args.paths.is_empty();
+    if from_cluster && !global.settings.is_empty() {
+        return Err(Failure::Usage("--set is for job files; a SextonJob's params are in its spec".into()));
+    }
+    let jobs = if from_cluster { Vec::new() } else { global.jobs(&args.paths)? };
     let engine = global.engine(&jobs, true).await?;
     let stop = interrupted()?.boxed().shared();
 
     let lease = args.install.lease(&engine.cluster);
-    let (_sender, jobs) = watch::channel(Some(jobs.into_iter().map(|job| (job.name.clone(), Ok(job))).collect()));
+    let loaded = jobs.into_iter().map(|job| (job.name.clone(), Loaded { job: Ok(job), origin: None }));
+    let (job_sender, jobs) = watch::channel((!from_cluster).then(|| loaded.collect()));
+    // A pipe cannot be read a second time.
+    if !from_cluster && args.paths.iter().all(|path| path.is_file() || path.is_dir() || !path.exists()) {
+        let (paths, settings, sender) = (args.paths.clone(), global.settings.clone(), job_sender.clone());
+        tokio::task::spawn_blocking(move || Reloader::new(paths, &settings).run(&sender));
+    }
     let service =
         Service { engine: engine.clone(), jobs, state: state::address(&lease), lease_duration: timings.lease };
     service.announce();
@@ -81,6 +98,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         identity: args.leader_election_identity.unwrap_or_else(identity),
     });
     listen(args.listen, &replica, server::probes).await?;
+if let Some(address) = args.ui_listen { listen(address, &replica, page::routes).await?; }
 
     let (term_sender, mut terms) = mpsc::unbounded_channel();
     let (release, released) = oneshot::channel::<()>();
@@ -93,7 +111,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         None
     };
     while let Some(term) = tokio::select! { biased; () = stop.clone() => None, term = terms.recv() => term } {
-        service.lead(&term, stop.clone()).await;
+        let selector = args.job_selector.as_deref().unwrap_or_default();
+        tokio::select! {
+            () = service.lead(&term, stop.clone()) => {}
+            () = resources::follow(&replica.engine, &term, selector, &job_sender), if from_cluster => {}
+        }
+        if from_cluster {
+            // They may change while this replica follows and does not watch them.
+            job_sender.send_replace(None);
+        }
     }
     info!("the work has stopped");
     drop(release);

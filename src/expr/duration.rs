@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
+use super::time::Time;
+
 const SECOND: i128 = 1_000_000_000;
 const UNITS: [(&str, i128); 10] = [
     ("w", 7 * 86_400 * SECOND),
@@ -80,6 +82,11 @@ pub fn brief(duration: TimeDelta) -> String {
         millis %= size;
     }
     text
+}
+
+/// `in 5m` or `2h ago`.
+pub fn relative(time: Time, now: Time) -> String {
+    if time > now { format!("in {}", brief(time - now)) } else { format!("{} ago", brief(now - time)) }
 }
 
 #[cfg(test)]

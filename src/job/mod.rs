@@ -1,6 +1,7 @@
 //! The job document: its syntax, its validation, and the immutable [`Job`] that it compiles to.
 
 mod action;
+pub mod builtin;
 mod compile;
 mod error;
 pub mod load;
@@ -10,6 +11,7 @@ pub mod resource;
 pub mod rights;
 mod scalar;
 pub mod schedule;
+pub mod schema;
 pub mod selector;
 pub mod spec;
 pub mod yaml;

@@ -37,6 +37,12 @@ pub struct Job {
     pub library: Arc<Library>,
 }
 
+impl PartialEq for Job {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.fingerprint == other.fingerprint
+    }
+}
+
 /// Which objects to list.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {

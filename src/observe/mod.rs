@@ -1,7 +1,9 @@
-//! What operators see: logs, metrics and the HTTP endpoints.
+//! What operators see: logs, metrics, the status page, and the statuses of SextonJobs.
 
 pub mod log;
 pub mod metrics;
+pub mod page;
+pub mod resources;
 pub mod server;
 
 use std::sync::Arc;

@@ -5,6 +5,7 @@ mod audit;
 mod backlog;
 pub mod board;
 mod budget;
+mod drive;
 mod engine;
 mod hub;
 mod knowledge;

@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
 use super::board::{Activity, Problem, Summary};
-use super::readiness::POLL;
-use super::reconcile::reconcile;
 use super::state::{JobState, Saver, Store};
-use super::sweep::{Mode, sweep};
-use super::{Engine, Runner, scheduler};
+use super::drive::drive;
+use super::{Engine, Runner};
 use crate::cluster::{Address, Error};
 use crate::job::Job;
 use crate::leader::Term;
@@ -24,8 +23,21 @@ const SAVE_SUMMARIES: Duration = Duration::from_secs(2);
 /// A job that is deleted and made again within this time keeps its caps and fired marks.
 const REMEMBER_ABSENT: TimeDelta = TimeDelta::days(7);
 
-/// The jobs by name; a broken one is its error. `None` until they have been read.
-pub type Jobs = Option<BTreeMap<String, Result<Arc<Job>, String>>>;
+/// The jobs by name; `None` until they have been read.
+pub type Jobs = Option<BTreeMap<String, Loaded>>;
+
+#[derive(Clone, PartialEq)]
+pub struct Loaded {
+    pub job: Result<Arc<Job>, (Problem, String)>,
+    pub origin: Option<Origin>,
+}
+
+/// The SextonJob that a job was compiled from.
+#[derive(Clone, PartialEq)]
+pub struct Origin {
+    pub uid: String,
+    pub generation: i64,
+}
 
 pub struct Service {
     pub engine: Arc<Engine>,
@@ -38,20 +50,19 @@ pub struct Service {
 /// What a job's task was started for.
 #[derive(PartialEq)]
 enum Wanted {
-    Running { fingerprint: String },
+    Running(Arc<Job>),
     Idle(Activity),
-    Broken(String),
+    Broken(Problem, String),
 }
 
-type Tasks = HashMap<String, (Wanted, Option<AbortOnDropHandle<()>>)>;
+type Tasks = HashMap<String, ((Wanted, Option<Origin>), Option<AbortOnDropHandle<()>>)>;
 
 impl Service {
     /// Puts the jobs on the board, so that their counters exist before this replica leads.
     pub fn announce(&self) {
-        let jobs = self.jobs.borrow().clone().unwrap_or_default();
+        let Some(jobs) = self.jobs.borrow().clone() else { return };
         self.engine.board.jobs.lock().retain(|name, _| jobs.contains_key(name));
-        for (name, job) in &jobs {
-            self.engine.board.enter(name, job.as_ref().ok());
+        for (name, loaded) in &jobs { self.engine.board.enter(name, loaded.job.as_ref().ok());
         }
     }
 
@@ -98,6 +109,7 @@ impl Service {
             let _unsaved = timeout(Duration::from_secs(2), store.save()).await;
         }
         halt(saving).await;
+self.engine.board.has_jobs.store(false, Ordering::Relaxed);
         self.engine.board.jobs.lock().values().for_each(|status| status.lock().reset(Activity::Standby));
     }
 
@@ -126,53 +138,59 @@ impl Service {
     async fn converge(&self, term: &Term, store: &Arc<Store>, tasks: &mut Tasks) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
         let controls = store.controls.borrow().clone();
-        let wanted = |name: &str| match jobs.get(name)? {
-            Err(error) => Some(Wanted::Broken(error.clone())),
-            Ok(job) if job.suspend => Some(Wanted::Idle(Activity::Suspended)),
-            Ok(_) if controls.is_paused(name) => Some(Wanted::Idle(Activity::Paused)),
-            Ok(job) => Some(
-                self.engine
-                    .permissions
-                    .check(job, true)
-                    .map_or_else(Wanted::Broken, |()| Wanted::Running { fingerprint: job.fingerprint.clone() }),
-            ),
+        let wanted = |name: &str| {
+            let Loaded { job, origin } = jobs.get(name)?;
+            let wanted = match job {
+                Err((problem, message)) => Wanted::Broken(*problem, message.clone()),
+                Ok(job) if job.suspend => Wanted::Idle(Activity::Suspended),
+                Ok(_) if controls.is_paused(name) => Wanted::Idle(Activity::Paused),
+                Ok(job) => match self.engine.permissions.check(job, true) {
+                    Ok(()) => Wanted::Running(job.clone()),
+                    Err(message) => Wanted::Broken(Problem::InvalidJob, message),
+                },
+            };
+            Some((wanted, origin.clone()))
         };
         let outdated = tasks.extract_if(|name, (running, _)| wanted(name).as_ref() != Some(running));
         halt(outdated.filter_map(|(_, (_, task))| task).collect::<Vec<_>>()).await;
         self.save_summaries(store);
         self.announce();
         self.forget_absent(store, |name| jobs.contains_key(name));
-        for (name, job) in jobs.iter().filter(|(name, _)| !tasks.contains_key(*name)).collect::<Vec<_>>() {
-            let wanted = wanted(name).expect("it is among the jobs");
-            let status = self.engine.board.enter(name, job.as_ref().ok());
-            let mut status = status.lock();
-            status.summary = store.read(name, |state| state.summary.clone());
-            match &wanted {
-                Wanted::Running { .. } => status.reset(Activity::Starting),
-                Wanted::Idle(activity) => {
-                    info!(job = %name, "the job is {}", format!("{activity:?}").to_lowercase());
-                    status.reset(*activity);
-                    status.summary.rest();
-                }
-                Wanted::Broken(error) => {
-                    status.reset(Activity::Stopped);
-                    status.summary.rest();
-                    status.set_problem(name, Problem::InvalidJob, Some(error.clone()));
-                }
+        for (name, loaded) in &jobs {
+            if let (false, Some(wanted)) = (tasks.contains_key(name), wanted(name)) {
+                let task = self.start(name, loaded, &wanted.0, term, store);
+                tasks.insert(name.clone(), (wanted, task));
             }
-            drop(status);
-            if !matches!(wanted, Wanted::Running { .. }) {
-                store.stop_timers(name);
-            }
-            let job = job.clone().ok().filter(|_| matches!(wanted, Wanted::Running { .. }));
-            let task = job.map(|job| {
-                AbortOnDropHandle::new(tokio::spawn(drive(
-                    Runner::new(&self.engine, job, term.clone(), store.clone()),
-                    self.lease_duration,
-                )))
-            });
-            tasks.insert(name.clone(), (wanted, task));
         }
+        self.engine.board.has_jobs.store(true, Ordering::Relaxed);
+        self.save_summaries(store);
+        store.save_soon();
+    }
+
+    fn start(&self, name: &str, loaded: &Loaded, wanted: &Wanted, term: &Term, store: &Arc<Store>) -> Option<AbortOnDropHandle<()>> {
+        let status = self.engine.board.enter(name, loaded.job.as_ref().ok());
+        let mut status = status.lock();
+        (status.summary, status.origin) = (store.read(name, |state| state.summary.clone()), loaded.origin.clone());
+        match wanted {
+            Wanted::Running(job) => {
+                status.reset(Activity::Starting);
+                drop(status);
+                store.edit(name, |state| (state.readiness, state.is_stopped) = (("Starting".into(), String::new()), false));
+                let runner = Runner::new(&self.engine, job.clone(), term.clone(), store.clone());
+                return Some(AbortOnDropHandle::new(tokio::spawn(drive(runner, self.lease_duration))));
+            }
+            Wanted::Idle(activity) => {
+                info!(job = %name, "the job is {}", format!("{activity:?}").to_lowercase());
+                status.reset(*activity);
+            }
+            Wanted::Broken(problem, message) => {
+                status.reset(Activity::Stopped);
+                status.set_problem(name, *problem, Some(message.clone()));
+            }
+        }
+        status.summary.rest();
+        store.stop_timers(name);
+        None
     }
 
     fn forget_absent(&self, store: &Store, is_present: impl Fn(&str) -> bool) {
@@ -202,7 +220,8 @@ impl Service {
             let (_, reason, message) = status.readiness();
             let readiness = (reason, message);
             if store.read(name, |state| state.summary != status.summary || state.readiness != readiness) {
-                store.edit(name, |state| (state.summary, state.readiness) = (status.summary.clone(), readiness));
+                let is_stopped = !matches!(status.activity, Activity::Active | Activity::Paused);
+                store.edit(name, |state| (state.summary, state.readiness, state.is_stopped) = (status.summary.clone(), readiness, is_stopped));
             }
         }
     }
@@ -210,7 +229,7 @@ impl Service {
 
 impl Summary {
     /// A job that is not meant to run has no backlog and owes no success.
-    fn rest(&mut self) {
+    pub(super) fn rest(&mut self) {
         *self = Self { last_run: self.last_run.take(), last_success: self.last_success, ..Self::default() };
     }
 }
@@ -225,51 +244,3 @@ async fn halt(tasks: impl IntoIterator<Item = AbortOnDropHandle<()>>) {
     futures::future::join_all(tasks.into_iter().inspect(AbortOnDropHandle::abort)).await;
 }
 
-/// One job, for as long as it is wanted. It starts over when its resources come or go.
-async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
-    let name = &runner.job.name;
-    let stand = |activity, missing: Option<String>| {
-        let mut status = runner.status.lock();
-        (status.activity, status.sweep) = (activity, None);
-        status.set_problem(name, Problem::ResourceMissing, missing);
-    };
-    loop {
-        let resolved = match runner.resolve().await {
-            Ok(resolved) => resolved,
-            Err(error) => {
-                stand(Activity::Stopped, Some(error.to_string()));
-                sleep(POLL / 2).await;
-                continue;
-            }
-        };
-        if resolved.targets.is_empty() {
-            info!(job = %name, resources = runner.job.target.resources.join(","), "the target is not installed; the job starts when it appears");
-            runner.status.lock().reset(Activity::NotApplicable);
-            runner.status.lock().summary.rest();
-            runner.resources_change(&resolved).await;
-            continue;
-        }
-        stand(
-            Activity::Starting,
-            resolved.related.iter().find_map(|related| related.as_ref().err()).map(ToString::to_string),
-        );
-        runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
-        let repaired = Notify::new();
-        let (resync, resyncs) = mpsc::channel(1);
-        // Under a watch, a run is a fresh list through the watch's own queue.
-        let run = || async {
-            if !runner.job.watch {
-                return sweep(&runner, Mode::Service, &|_| {}).await;
-            }
-            let (reply, report) = oneshot::channel();
-            let _ = resync.send(reply).await;
-            report.await.expect("the watch outlives its runs")
-        };
-        tokio::select! {
-            () = runner.resources_change(&resolved) => {}
-            () = runner.check_rights(|| runner.status.lock().activity = Activity::Active, &repaired) => {}
-            () = scheduler::schedule(&runner, &repaired, run) => {}
-            () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
-        }
-    }
-}

@@ -1,0 +1,98 @@
+//! `sexton rbac`: exactly the rights that some jobs need, as manifests.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::options::{self, Global, Install};
+use super::{Failure, Outcome, output};
+use crate::decide::KEEP;
+use crate::job::resource::{BUILT_IN, Catalog, Resource, built_in};
+use crate::job::rights::{self, Right};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Job files, folders of them, or builtin:NAME
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The name of the roles and bindings [default: sexton-JOB for one file's jobs, else sexton-jobs]
+    #[arg(long, value_name = "NAME", value_parser = options::name)]
+    name: Option<String>,
+    /// Also bind the roles to this service account
+    #[arg(long, value_name = "NAMESPACE:NAME", value_parser = account)]
+    service_account: Option<(String, String)>,
+    // With a namespace, the rights of `run` on its Lease and its state are added.
+    #[command(flatten)]
+    install: Install,
+}
+
+fn account(text: &str) -> Result<(String, String), &'static str> {
+    let (namespace, name) = text.split_once([':', '/']).ok_or("write NAMESPACE:NAME")?;
+    Ok((options::name(namespace)?, options::name(name)?))
+}
+
+pub fn execute(args: &Args, global: &Global) -> Outcome {
+    let jobs = global.jobs(&args.paths)?;
+    let mut catalog = BUILT_IN.clone();
+    let mut needed = BTreeSet::new();
+    for job in &jobs {
+        let selections = job.related.iter().map(|related| &related.selection).chain([&job.target]);
+        selections.flat_map(|selection| &selection.resources).try_for_each(|name| learn(&mut catalog, name))?;
+        needed.extend(rights::needed(job, &|selection| catalog.select(selection).unwrap_or_default()));
+    }
+    if let Some(namespace) = &args.install.leader_election_namespace {
+        let lease = &args.install.leader_election_lease_name;
+        for (plural, name) in [("leases", lease.clone()), ("configmaps", format!("{lease}-state"))] {
+            let right = |verb| Right::new(verb, &built_in(plural), Some(namespace));
+            // RBAC cannot limit `create` by name.
+            needed.extend(["get", "list", "watch", "update"].map(|verb| Right { name: Some(name.clone()), ..right(verb) }).into_iter().chain([right("create")]));
+        }
+    }
+    let is_one_file = args.paths.len() == 1 && !args.paths[0].is_dir();
+    let name = args.name.clone().unwrap_or_else(|| format!("sexton-{}", if is_one_file { &jobs[0].name } else { "jobs" }));
+    Ok(output::yaml(&manifests(&needed, &name, args.service_account.as_ref()))?)
+}
+
+/// With no cluster to ask, a custom resource is known only by its full name.
+fn learn(catalog: &mut Catalog, name: &str) -> Outcome {
+    if catalog.resolve(name).is_ok() {
+        return Ok(());
+    }
+    let is_plural = |plural: &str| plural.ends_with('s') && !plural.contains(char::is_uppercase);
+    let Some((plural, rest)) = name.split_once('.').filter(|(plural, _)| is_plural(plural)) else {
+        return Err(Failure::Usage(format!("`rbac` works offline, so write `{name}` as PLURAL.GROUP, such as builds.example.com")));
+    };
+    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let (version, group) = rest.split_once('.').filter(|(first, _)| is_version(first)).unwrap_or(("v1", rest));
+    catalog.resources.push(Arc::new(Resource::new(&format!("{group}/{version}"), plural, plural, true)));
+    Ok(())
+}
+
+fn manifests(rights: &BTreeSet<Right>, name: &str, account: Option<&(String, String)>) -> Vec<Value> {
+    let mut roles: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+    for right in rights {
+        roles.entry(&right.namespace).or_default().entry((&right.group, &right.resource, &right.name)).or_default().push(right.verb);
+    }
+    let mut manifests = Vec::new();
+    for (namespace, rules) in roles {
+        let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+        let mut metadata = json!({"name": name, "labels": {KEEP: "true"}});
+        namespace.iter().for_each(|namespace| metadata["namespace"] = namespace.as_str().into());
+        let rules = rules.into_iter().map(|((group, resource, name), verbs)| {
+            let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+            name.iter().for_each(|name| rule["resourceNames"] = json!([name]));
+            rule
+        });
+        manifests.push(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules.collect::<Value>()}));
+        manifests.extend(account.map(|(account_namespace, account)| {
+            json!({
+                "apiVersion": "rbac.authorization.k8s.io/v1", "kind": format!("{kind}Binding"), "metadata": metadata,
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+                "subjects": [{"kind": "ServiceAccount", "namespace": account_namespace, "name": account}],
+            })
+        }));
+    }
+    manifests
+}

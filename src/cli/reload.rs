@@ -1,0 +1,116 @@
+//! Reloads job files while `run` is up. A broken edit stops that file's jobs and no others.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tracing::{error, info};
+
+use super::files;
+use crate::job::yaml::{self, MAX_JOB_FILE_BYTES};
+use crate::job::{Error, Setting, load};
+use crate::run::board::Problem;
+use crate::run::service::{Jobs, Loaded};
+
+const POLL: Duration = Duration::from_millis(500);
+
+type Content = Result<Vec<u8>, Error>;
+
+#[derive(Default)]
+struct File {
+    content: Option<Content>,
+    /// The `--set`s that were for this file at the start.
+    settings: Vec<Setting>,
+    jobs: Vec<(String, Loaded)>,
+}
+
+pub struct Reloader {
+    paths: Vec<PathBuf>,
+    files: BTreeMap<PathBuf, File>,
+}
+
+impl Reloader {
+    /// The paths and settings have been checked, so each setting belongs to one file.
+    pub fn new(paths: Vec<PathBuf>, settings: &[Setting]) -> Self {
+        let mut reloader = Self { paths, files: BTreeMap::new() };
+        let contents = reloader.read();
+        for (path, content) in &contents {
+            let mut documents = documents(path, content).unwrap_or_default();
+            let settings = settings.iter().filter(|setting| load::set(&mut documents, setting).is_ok()).cloned().collect();
+            reloader.files.insert(path.clone(), File { settings, ..File::default() });
+        }
+        reloader.load(contents);
+        reloader
+    }
+
+    pub fn jobs(&self) -> Jobs {
+        let mut jobs = BTreeMap::new();
+        for (name, loaded) in self.files.values().flat_map(|file| &file.jobs) {
+            jobs.entry(name.clone()).and_modify(|twin| *twin = broken(format!("two jobs are named `{name}`"))).or_insert_with(|| loaded.clone());
+        }
+        Some(jobs)
+    }
+
+    /// Blocks until nobody listens.
+    pub fn run(mut self, jobs: &watch::Sender<Jobs>) {
+        // The files may have changed since the command checked them.
+        jobs.send_if_modified(|known| std::mem::replace(known, self.jobs()) != *known);
+        let mut last = self.read();
+        while !jobs.is_closed() {
+            std::thread::sleep(POLL);
+            // Half a file can be a valid job without its guards, so wait until it has stopped changing.
+            let contents = self.read();
+            if std::mem::replace(&mut last, contents.clone()) == contents && self.load(contents) {
+                info!("the job files have changed");
+                jobs.send_replace(self.jobs());
+            }
+        }
+    }
+
+    fn read(&self) -> BTreeMap<PathBuf, Content> {
+        let files = files::distinct(self.paths.iter().flat_map(|path| files::job_files(path).unwrap_or_default()));
+        files.into_iter().map(|file| (files::read(&file, MAX_JOB_FILE_BYTES), file)).map(|(content, file)| (file, content)).collect()
+    }
+
+    /// Returns whether anything changed.
+    fn load(&mut self, contents: BTreeMap<PathBuf, Content>) -> bool {
+        let mut changed = false;
+        for (_, gone) in self.files.iter_mut().filter(|(path, _)| !contents.contains_key(*path)) {
+            changed |= gone.content.take().is_some();
+            gone.jobs.clear();
+        }
+        for (path, content) in contents {
+            let file = self.files.entry(path.clone()).or_default();
+            if file.content.as_ref() == Some(&content) {
+                continue;
+            }
+            let read = documents(&path, &content).and_then(|mut documents| {
+                file.settings.iter().try_for_each(|setting| load::set(&mut documents, setting))?;
+                documents.iter().find(|document| load::name_of(document).is_empty()).map(load::job).transpose()?;
+                Ok(documents)
+            });
+            match read {
+                Ok(documents) => {
+                    let load = |document| load::job(document).map_or_else(|error| broken(error.to_string()), |job| Loaded { job: Ok(Arc::new(job)), origin: None });
+                    file.jobs = documents.iter().map(|document| (load::name_of(document).to_owned(), load(document))).collect();
+                }
+                Err(error) => {
+                    error!(%error, "a job file cannot be read");
+                    file.jobs.iter_mut().for_each(|(_, loaded)| *loaded = broken(error.to_string()));
+                }
+            }
+            (file.content, changed) = (Some(content), true);
+        }
+        changed
+    }
+}
+
+fn documents(path: &std::path::Path, content: &Content) -> Result<Vec<yaml::Document>, Error> {
+    yaml::parse(&path.display().to_string(), content.as_ref().map_err(Error::clone)?)
+}
+
+fn broken(message: String) -> Loaded {
+    Loaded { job: Err((Problem::InvalidJob, message)), origin: None }
+}

@@ -1,0 +1,122 @@
+//! The read-only status page. It needs no script and no outside asset.
+
+use http::{HeaderValue, StatusCode, header};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::Replica;
+use super::server::{Reply, reply};
+use crate::decide::Verdict;
+use crate::expr::duration::relative;
+use crate::expr::time::{self, Time};
+use crate::run::board::{Activity, Outcome, Status};
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+
+pub fn routes(replica: &Replica, path: &str) -> Option<Reply> {
+    let mut response = (path == "/").then(|| reply(StatusCode::OK, "text/html; charset=utf-8", page(replica).into_string()))?;
+    response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    Some(response)
+}
+
+fn page(replica: &Replica) -> Markup {
+    let (standing, now) = (replica.standing.lock().clone(), replica.engine.cluster.now());
+    let lease = format!("{}/{}", replica.lease.namespace, replica.lease.name);
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="refresh" content="5";
+                link rel="icon" href="data:,";
+                title { "Sexton: " (lease) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header {
+                    h1 { "Sexton" }
+                    p .quiet { "Lease " code { (lease) } " · version " (env!("CARGO_PKG_VERSION")) }
+                }
+                @if standing.is_leading() {
+                    p { span .tag.good { "Leader" } " This replica, " code { (replica.identity) } ", does the work." }
+                    (work(replica, now))
+                } @else {
+                    p {
+                        span .tag { "Follower" } " This replica, " code { (replica.identity) } ", stands by. "
+                        @match standing.holder.filter(|holder| *holder != replica.identity) {
+                            Some(leader) => { "The leader is " code { (leader) } "; the jobs are on its page." }
+                            None => "No leader is known.",
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn work(replica: &Replica, now: Time) -> Markup {
+    let (jobs, recent) = (replica.engine.board.snapshot(), replica.engine.board.recent.lock().clone());
+    let mut notable: Vec<_> = jobs.iter().flat_map(|(job, status)| status.notable.iter().map(move |(object, why)| (job, object, why))).collect();
+    notable.sort_by_key(|(.., why)| std::cmp::Reverse(why.verdict));
+    let in_all: u64 = jobs.iter().flat_map(|(_, status)| [Verdict::Hold, Verdict::Report, Verdict::Error].map(|verdict| status.summary.tally.of(verdict))).sum();
+    html! {
+        h2 { "Jobs" }
+        (table(&["Job", "State", "Backlog", "Objects", "Last success", "Next run"], jobs.iter().map(|(name, status)| job(name, status, now)), "There are no jobs."))
+        h2 { "Held, reported and in error" @if in_all > notable.len() as u64 { span .quiet { " · " (notable.len()) " of " (in_all) } } }
+        (table(&["Job", "Object", "Verdict", "Reason"], notable.iter().map(|(job, object, why)| html! {
+            td { (job) }
+            td { code { (object) } }
+            td { span .tag.bad[why.verdict == Verdict::Error] { (why.verdict.name()) } }
+            td { (why.reason) @if let Some(message) = &why.message { div .quiet { (message) } } }
+        }), "None."))
+        h2 { "Recent actions" }
+        (table(&["When", "Job", "Rule", "Action", "Object", "Outcome"], recent.iter().map(|write| html! {
+            td { (moment(Some(write.at), now)) }
+            td { (write.job) }
+            td { (write.rule) }
+            td { (write.action) }
+            td { code { (write.object) } }
+            td { span .tag.good[write.outcome == Outcome::Success].bad[write.outcome == Outcome::Error] { (write.outcome.name()) } }
+        }), "None yet."))
+    }
+}
+
+fn job(name: &str, status: &Status, now: Time) -> Markup {
+    let ((is_ready, reason, message), summary, job) = (status.readiness(), &status.summary, status.job.as_deref());
+    let failure = summary.last_run.as_ref().and_then(|run| run.failure.as_ref());
+    html! {
+        td { strong { (name) } @if let Some(description) = job.and_then(|job| job.description.as_ref()) { div .quiet { (description) } } }
+        td {
+            span .tag.good[is_ready && status.activity == Activity::Active].bad[!is_ready] { (reason) }
+            @if job.is_some_and(|job| job.dry_run) { " " span .tag { "Dry run" } }
+            @for note in [&message].into_iter().chain(failure) { div .quiet { (note) } }
+            @if let Some(sweep) = status.sweep {
+                div { progress value=(sweep.done) max=((sweep.done + sweep.left).max(1)) {} }
+                div .quiet { "sweeping: " (sweep.done) " done, " (sweep.left) " left" }
+            }
+        }
+        td { (summary.backlog.objects) @if summary.backlog.since.is_some() { div .quiet { "oldest due " (moment(summary.backlog.since, now)) } } }
+        td { @for (verdict, reason, count) in summary.tally.rows() { div { (count) " " (verdict.name()) " " span .quiet { (reason) } } } }
+        td { (moment(summary.last_success, now)) }
+        td { @if summary.next_run.is_none() && job.is_some_and(|job| job.watch) { "watching" } @else { (moment(summary.next_run, now)) } }
+    }
+}
+
+fn moment(moment: Option<Time>, now: Time) -> Markup {
+    html! { @match moment { Some(moment) => time title=(time::format(moment)) { (relative(moment, now)) }, None => "–" } }
+}
+
+fn table(headings: &[&str], rows: impl ExactSizeIterator<Item = Markup>, if_empty: &str) -> Markup {
+    html! {
+        @if rows.len() == 0 {
+            p .quiet { (if_empty) }
+        } @else {
+            div .rows tabindex="0" {
+                table {
+                    thead { tr { @for heading in headings { th scope="col" { (heading) } } } }
+                    tbody { @for row in rows { tr { (row) } } }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! One job on the leader, for as long as it is wanted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::sleep;
+use tracing::info;
+
+use super::board::{Activity, Problem};
+use super::readiness::POLL;
+use super::reconcile::reconcile;
+use super::sweep::{Mode, sweep};
+use super::{Runner, scheduler};
+
+/// Never ends. It starts over when the job's resources come or go.
+pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
+    let name = &runner.job.name;
+    let stand = |activity, missing: Option<String>| {
+        let mut status = runner.status.lock();
+        (status.activity, status.sweep) = (activity, None);
+        status.set_problem(name, Problem::ResourceMissing, missing);
+    };
+    loop {
+        let resolved = match runner.resolve().await {
+            Ok(resolved) => resolved,
+            Err(error) => {
+                stand(Activity::Stopped, Some(error.to_string()));
+                sleep(POLL / 2).await;
+                continue;
+            }
+        };
+        if resolved.targets.is_empty() {
+            info!(job = %name, resources = runner.job.target.resources.join(","), "the target is not installed; the job starts when it appears");
+            runner.status.lock().reset(Activity::NotApplicable);
+            runner.status.lock().summary.rest();
+            runner.resources_change(&resolved).await;
+            continue;
+        }
+        stand(
+            Activity::Starting,
+            resolved.related.iter().find_map(|related| related.as_ref().err()).map(ToString::to_string),
+        );
+        runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
+        let repaired = Notify::new();
+        let (resync, resyncs) = mpsc::channel(1);
+        // Under a watch, a run is a fresh list through the watch's own queue.
+        let run = || async {
+            if !runner.job.watch {
+                return sweep(&runner, Mode::Service, &|_| {}).await;
+            }
+            let (reply, report) = oneshot::channel();
+            let _ = resync.send(reply).await;
+            report.await.expect("the watch outlives its runs")
+        };
+        tokio::select! {
+            () = runner.resources_change(&resolved) => {}
+            () = runner.check_rights(|| runner.status.lock().activity = Activity::Active, &repaired) => {}
+            () = scheduler::schedule(&runner, &repaired, run) => {}
+            () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
+        }
+    }
+}
