@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crate::job::{Error, builtin};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
+use crate::job::{Error, builtin};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 

@@ -23,13 +23,19 @@ impl Running {
         let here = state::address(&lease);
         let mut found = Vec::from_iter(cluster.get(&here, false).await?);
         if found.is_empty() && install.leader_election_namespace.is_none() {
-            let anywhere = Query { labels: "app.kubernetes.io/name=sexton".into(), ..Query::one(&Address::new(&here.resource, "", &here.name)) };
+            let anywhere = Query {
+                labels: "app.kubernetes.io/name=sexton".into(),
+                ..Query::one(&Address::new(&here.resource, "", &here.name))
+            };
             found = cluster.list(&anywhere).await.unwrap_or_default();
         }
         let [config_map] = &found[..] else {
             let namespaces: Vec<_> = found.iter().map(|state| state.namespace.as_str()).collect();
             return Err(match namespaces.is_empty() {
-                true => Failure::Failed(format!("no install has run here: there is no ConfigMap {}/{}. Check -n and --leader-election-lease-name", here.namespace, here.name)),
+                true => Failure::Failed(format!(
+                    "no install has run here: there is no ConfigMap {}/{}. Check -n and --leader-election-lease-name",
+                    here.namespace, here.name
+                )),
                 false => Failure::Usage(format!("there are installs in {}; choose one with -n", namespaces.join(", "))),
             });
         };
@@ -41,7 +47,10 @@ impl Running {
 
     pub fn job(&self, name: &str) -> Result<&JobState, Failure> {
         let hint = || nearest(name, self.saved.jobs.keys().map(String::as_str));
-        self.saved.jobs.get(name).ok_or_else(|| Failure::Usage(format!("the install {self} has no job `{name}`{}", hint())))
+        self.saved
+            .jobs
+            .get(name)
+            .ok_or_else(|| Failure::Usage(format!("the install {self} has no job `{name}`{}", hint())))
     }
 
     /// Sets keys of the state, or with `null` removes them.

@@ -26,7 +26,8 @@ pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::
 }
 
 pub fn yaml(documents: &[serde_json::Value]) -> io::Result<()> {
-    let texts = documents.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
+    let texts =
+        documents.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
     io::stdout().write_all(texts.join("---\n").as_bytes())
 }
 

@@ -33,7 +33,9 @@ pub async fn resume(args: Args, global: &Global) -> Outcome {
     let running = Running::find(&args.install, global).await?;
     let controls = &running.saved.controls;
     let keys = match &args.job {
-        Some(_) if controls.all_paused => return Err(Failure::Usage("all jobs are paused; `sexton resume` with no job lifts that".into())),
+        Some(_) if controls.all_paused => {
+            return Err(Failure::Usage("all jobs are paused; `sexton resume` with no job lifts that".into()));
+        }
         Some(job) if controls.paused.contains(job) => vec![format!("pause.{job}")],
         Some(job) => running.job(job).map(|_| Vec::new())?,
         None => controls.paused.iter().map(|job| format!("pause.{job}")).chain(["pause".to_owned()]).collect(),

@@ -32,8 +32,6 @@ pub struct Args {
     output: Format,
 }
 
-
-
 #[derive(Serialize)]
 struct Line<'a> {
     job: &'a str,

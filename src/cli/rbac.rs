@@ -47,11 +47,17 @@ pub fn execute(args: &Args, global: &Global) -> Outcome {
         for (plural, name) in [("leases", lease.clone()), ("configmaps", format!("{lease}-state"))] {
             let right = |verb| Right::new(verb, &built_in(plural), Some(namespace));
             // RBAC cannot limit `create` by name.
-            needed.extend(["get", "list", "watch", "update"].map(|verb| Right { name: Some(name.clone()), ..right(verb) }).into_iter().chain([right("create")]));
+            needed.extend(
+                ["get", "list", "watch", "update"]
+                    .map(|verb| Right { name: Some(name.clone()), ..right(verb) })
+                    .into_iter()
+                    .chain([right("create")]),
+            );
         }
     }
     let is_one_file = args.paths.len() == 1 && !args.paths[0].is_dir();
-    let name = args.name.clone().unwrap_or_else(|| format!("sexton-{}", if is_one_file { &jobs[0].name } else { "jobs" }));
+    let name =
+        args.name.clone().unwrap_or_else(|| format!("sexton-{}", if is_one_file { &jobs[0].name } else { "jobs" }));
     Ok(output::yaml(&manifests(&needed, &name, args.service_account.as_ref()))?)
 }
 
@@ -62,9 +68,12 @@ fn learn(catalog: &mut Catalog, name: &str) -> Outcome {
     }
     let is_plural = |plural: &str| plural.ends_with('s') && !plural.contains(char::is_uppercase);
     let Some((plural, rest)) = name.split_once('.').filter(|(plural, _)| is_plural(plural)) else {
-        return Err(Failure::Usage(format!("`rbac` works offline, so write `{name}` as PLURAL.GROUP, such as builds.example.com")));
+        return Err(Failure::Usage(format!(
+            "`rbac` works offline, so write `{name}` as PLURAL.GROUP, such as builds.example.com"
+        )));
     };
-    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let is_version =
+        |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     let (version, group) = rest.split_once('.').filter(|(first, _)| is_version(first)).unwrap_or(("v1", rest));
     catalog.resources.push(Arc::new(Resource::new(&format!("{group}/{version}"), plural, plural, true)));
     Ok(())
@@ -73,7 +82,12 @@ fn learn(catalog: &mut Catalog, name: &str) -> Outcome {
 fn manifests(rights: &BTreeSet<Right>, name: &str, account: Option<&(String, String)>) -> Vec<Value> {
     let mut roles: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
     for right in rights {
-        roles.entry(&right.namespace).or_default().entry((&right.group, &right.resource, &right.name)).or_default().push(right.verb);
+        roles
+            .entry(&right.namespace)
+            .or_default()
+            .entry((&right.group, &right.resource, &right.name))
+            .or_default()
+            .push(right.verb);
     }
     let mut manifests = Vec::new();
     for (namespace, rules) in roles {

@@ -38,7 +38,8 @@ impl Reloader {
         let contents = reloader.read();
         for (path, content) in &contents {
             let mut documents = documents(path, content).unwrap_or_default();
-            let settings = settings.iter().filter(|setting| load::set(&mut documents, setting).is_ok()).cloned().collect();
+            let settings =
+                settings.iter().filter(|setting| load::set(&mut documents, setting).is_ok()).cloned().collect();
             reloader.files.insert(path.clone(), File { settings, ..File::default() });
         }
         reloader.load(contents);
@@ -48,7 +49,9 @@ impl Reloader {
     pub fn jobs(&self) -> Jobs {
         let mut jobs = BTreeMap::new();
         for (name, loaded) in self.files.values().flat_map(|file| &file.jobs) {
-            jobs.entry(name.clone()).and_modify(|twin| *twin = broken(format!("two jobs are named `{name}`"))).or_insert_with(|| loaded.clone());
+            jobs.entry(name.clone())
+                .and_modify(|twin| *twin = broken(format!("two jobs are named `{name}`")))
+                .or_insert_with(|| loaded.clone());
         }
         Some(jobs)
     }
@@ -71,7 +74,11 @@ impl Reloader {
 
     fn read(&self) -> BTreeMap<PathBuf, Content> {
         let files = files::distinct(self.paths.iter().flat_map(|path| files::job_files(path).unwrap_or_default()));
-        files.into_iter().map(|file| (files::read(&file, MAX_JOB_FILE_BYTES), file)).map(|(content, file)| (file, content)).collect()
+        files
+            .into_iter()
+            .map(|file| (files::read(&file, MAX_JOB_FILE_BYTES), file))
+            .map(|(content, file)| (file, content))
+            .collect()
     }
 
     /// Returns whether anything changed.
@@ -93,8 +100,14 @@ impl Reloader {
             });
             match read {
                 Ok(documents) => {
-                    let load = |document| load::job(document).map_or_else(|error| broken(error.to_string()), |job| Loaded { job: Ok(Arc::new(job)), origin: None });
-                    file.jobs = documents.iter().map(|document| (load::name_of(document).to_owned(), load(document))).collect();
+                    let load = |document| {
+                        load::job(document).map_or_else(
+                            |error| broken(error.to_string()),
+                            |job| Loaded { job: Ok(Arc::new(job)), origin: None },
+                        )
+                    };
+                    file.jobs =
+                        documents.iter().map(|document| (load::name_of(document).to_owned(), load(document))).collect();
                 }
                 Err(error) => {
                     error!(%error, "a job file cannot be read");

@@ -15,8 +15,8 @@ use super::reload::Reloader;
 use super::{Failure, Outcome, interrupted};
 use crate::expr::duration::parse_unsigned;
 use crate::leader::{ClusterLock, Election, Term, Timings};
-use crate::observe::{Replica, page, resources};
 use crate::observe::server::{self, Routes};
+use crate::observe::{Replica, page, resources};
 use crate::run::service::{Loaded, Service};
 use crate::run::state;
 
@@ -98,7 +98,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         identity: args.leader_election_identity.unwrap_or_else(identity),
     });
     listen(args.listen, &replica, server::probes).await?;
-if let Some(address) = args.ui_listen { listen(address, &replica, page::routes).await?; }
+    if let Some(address) = args.ui_listen {
+        listen(address, &replica, page::routes).await?;
+    }
 
     let (term_sender, mut terms) = mpsc::unbounded_channel();
     let (release, released) = oneshot::channel::<()>();

@@ -30,7 +30,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let duration = TimeDelta::seconds(lease["spec"]["leaseDurationSeconds"].as_i64().unwrap_or(0));
     let holder = lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty());
     let leader = holder.filter(|_| renewed.is_some_and(|renewed| renewed + duration > now));
-    let state_of = |name: &str, state: &JobState| if running.saved.controls.is_paused(name) { "Paused".to_owned() } else { state.readiness.0.clone() };
+    let state_of = |name: &str, state: &JobState| {
+        if running.saved.controls.is_paused(name) { "Paused".to_owned() } else { state.readiness.0.clone() }
+    };
     let mut out = std::io::stdout().lock();
 
     if args.output == Format::Json {
@@ -39,7 +41,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             json!({"name": name, "state": state_of(name, state), "message": state.readiness.1, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
                 "lastRun": summary.last_run, "lastSuccess": summary.last_success, "nextRun": summary.next_run, "counts": summary.tally})
         };
-        return Ok(writeln!(out, "{}", json!({"install": running.to_string(), "leader": leader, "jobs": running.saved.jobs.iter().map(job).collect::<Value>()}))?);
+        return Ok(writeln!(
+            out,
+            "{}",
+            json!({"install": running.to_string(), "leader": leader, "jobs": running.saved.jobs.iter().map(job).collect::<Value>()})
+        )?);
     }
 
     let moment = |moment: Option<Time>| moment.map_or("-".into(), |moment| relative(moment, now));
@@ -50,13 +56,27 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         (None, None) => "none".into(),
     };
     writeln!(out, "Install: {running}\nLeader:  {}\n", output::printable(&leadership))?;
-    let mut rows = vec![["JOB", "STATE", "BACKLOG", "OLDEST DUE", "HELD", "ERRORS", "LAST SUCCESS", "NEXT RUN", "NOTE"].map(str::to_owned)];
+    let mut rows = vec![
+        ["JOB", "STATE", "BACKLOG", "OLDEST DUE", "HELD", "ERRORS", "LAST SUCCESS", "NEXT RUN", "NOTE"]
+            .map(str::to_owned),
+    ];
     for (name, state) in &running.saved.jobs {
         let summary = &state.summary;
         let failure = summary.last_run.as_ref().and_then(|run| run.failure.clone());
-        let note = Some(state.readiness.1.clone()).filter(|message| !message.is_empty()).or(failure).unwrap_or_default();
+        let note =
+            Some(state.readiness.1.clone()).filter(|message| !message.is_empty()).or(failure).unwrap_or_default();
         let [held, errors] = [Verdict::Hold, Verdict::Error].map(|verdict| summary.tally.of(verdict).to_string());
-        rows.push([name.clone(), state_of(name, state), summary.backlog.objects.to_string(), moment(summary.backlog.since), held, errors, moment(summary.last_success), moment(summary.next_run), note]);
+        rows.push([
+            name.clone(),
+            state_of(name, state),
+            summary.backlog.objects.to_string(),
+            moment(summary.backlog.since),
+            held,
+            errors,
+            moment(summary.last_success),
+            moment(summary.next_run),
+            note,
+        ]);
     }
     Ok(output::table(&mut out, &rows)?)
 }

@@ -33,7 +33,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         return Ok(());
     }
     let answered = tokio::time::timeout(args.timeout, answer(&running, &args.job)).await;
-    let state = answered.map_err(|_| Failure::Failed("the run has not ended in time; `sexton status` shows whether there is a leader".into()))??;
+    let state = answered.map_err(|_| {
+        Failure::Failed("the run has not ended in time; `sexton status` shows whether there is a leader".into())
+    })??;
     output::counts(&mut std::io::stdout(), &state.summary.tally)?;
     state.summary.last_run.and_then(|run| run.failure).map_or(Ok(()), |failure| Err(Failure::Failed(failure)))
 }
@@ -59,7 +61,10 @@ async fn answer(running: &Running, job: &str) -> Result<JobState, Failure> {
             Err(error) => return Err(error.into()),
         };
         let Saved { mut jobs, controls } = Saved::read(&config_map).map_err(Failure::Failed)?;
-        let state = jobs.remove(job).filter(|state| state.absent_since.is_none()).ok_or_else(|| Failure::Failed(format!("{job} has been removed")))?;
+        let state = jobs
+            .remove(job)
+            .filter(|state| state.absent_since.is_none())
+            .ok_or_else(|| Failure::Failed(format!("{job} has been removed")))?;
         if state.answered_trigger.as_ref() == controls.triggers.get(job) {
             return Ok(state);
         }

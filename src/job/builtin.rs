@@ -7,24 +7,30 @@ macro_rules! shipped {
 }
 
 /// Each file's name without `.yaml`, and its text.
-pub const JOBS: &[(&str, &str)] = &shipped![
-    "cns-operation-requests",
-    "csi-node-selector",
-    "force-detach",
-    "node-lifecycle",
-];
+pub const JOBS: &[(&str, &str)] =
+    &shipped!["cns-operation-requests", "csi-node-selector", "force-detach", "node-lifecycle",];
 
 pub fn text(name: &str) -> Result<&'static str, String> {
     let found = JOBS.iter().find(|(known, _)| *known == name).map(|(_, text)| *text);
-    found.ok_or_else(|| format!("no shipped job is named `{name}`{}; `sexton jobs` lists them", crate::expr::nearest(name, JOBS.iter().map(|(known, _)| *known)).trim_end_matches('?')))
+    found.ok_or_else(|| {
+        format!(
+            "no shipped job is named `{name}`{}; `sexton jobs` lists them",
+            crate::expr::nearest(name, JOBS.iter().map(|(known, _)| *known)).trim_end_matches('?')
+        )
+    })
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn every_job_in_the_folder_is_in_the_binary() {
-        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/jobs")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        let mut names: Vec<_> = files.filter(|file| !file.contains(".test.")).filter_map(|file| file.strip_suffix(".yaml").map(str::to_owned)).collect();
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/jobs"))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> = files
+            .filter(|file| !file.contains(".test."))
+            .filter_map(|file| file.strip_suffix(".yaml").map(str::to_owned))
+            .collect();
         names.sort();
         assert_eq!(names, super::JOBS.iter().map(|(name, _)| *name).collect::<Vec<_>>());
     }

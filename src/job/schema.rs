@@ -59,7 +59,8 @@ pub struct Condition {
 }
 
 fn generated<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft07().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let settings =
+        SchemaSettings::draft07().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
     walk(&mut schema, &simplify);
     schema
@@ -71,7 +72,9 @@ fn walk(schema: &mut Value, visit: &dyn Fn(&mut serde_json::Map<String, Value>))
     visit(fields);
     for (key, value) in fields {
         match (key.as_str(), value) {
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(|property| walk(property, visit)),
+            ("properties", Value::Object(properties)) => {
+                properties.values_mut().for_each(|property| walk(property, visit))
+            }
             ("items" | "additionalProperties", inner) => walk(inner, visit),
             _ => {}
         }
@@ -84,7 +87,13 @@ fn simplify(schema: &mut serde_json::Map<String, Value>) {
         schema.remove(noise);
     }
     if let Some(Value::Array(options)) = schema.remove("anyOf") {
-        for (key, value) in options.into_iter().filter_map(|option| option.as_object().filter(|option| option.get("type") != Some(&"null".into())).cloned()).flatten() {
+        for (key, value) in options
+            .into_iter()
+            .filter_map(|option| {
+                option.as_object().filter(|option| option.get("type") != Some(&"null".into())).cloned()
+            })
+            .flatten()
+        {
             schema.entry(key).or_insert(value);
         }
     }
@@ -109,7 +118,8 @@ fn simplify(schema: &mut serde_json::Map<String, Value>) {
 /// The server must hand Sexton the job as it was written. If it pruned a misspelt key or a key
 /// with no value, a narrow job would silently become a wide one.
 fn as_written(schema: &mut serde_json::Map<String, Value>) {
-    let is_rule_list = schema.get("items").is_some_and(|item| item["type"] == "object" && item["properties"]["operator"].is_null());
+    let is_rule_list =
+        schema.get("items").is_some_and(|item| item["type"] == "object" && item["properties"]["operator"].is_null());
     // Any other value may also be `${params.NAME}`.
     if schema.get("type") != Some(&"string".into()) && !is_rule_list {
         schema.remove("type");
@@ -131,7 +141,8 @@ pub fn crd() -> Value {
     (spec["type"], spec["required"]) = ("object".into(), required);
     let mut status = generated::<JobStatus>();
     status.as_object_mut().and_then(|status| status.remove("required"));
-    let column = |name, type_, path, priority| json!({"name": name, "type": type_, "jsonPath": path, "priority": priority});
+    let column =
+        |name, type_, path, priority| json!({"name": name, "type": type_, "jsonPath": path, "priority": priority});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -176,10 +187,13 @@ pub fn missing_from(installed: &Value) -> Option<String> {
         }
         let mut properties = ours["properties"].as_object().into_iter().flatten();
         let mut inner = ["items", "additionalProperties"].into_iter().filter(|key| ours[key].is_object());
-        (properties.find_map(|(name, ours)| missing(ours, &theirs["properties"][name], &format!("{path}.{name}")))).or_else(|| inner.find_map(|key| missing(&ours[key], &theirs[key], path)))
+        (properties.find_map(|(name, ours)| missing(ours, &theirs["properties"][name], &format!("{path}.{name}"))))
+            .or_else(|| inner.find_map(|key| missing(&ours[key], &theirs[key], path)))
     }
     let ours = &crd()["spec"]["versions"][0];
-    let Some(theirs) = installed["spec"]["versions"].as_array().into_iter().flatten().find(|version| version["name"] == ours["name"]) else {
+    let Some(theirs) =
+        installed["spec"]["versions"].as_array().into_iter().flatten().find(|version| version["name"] == ours["name"])
+    else {
         return Some(API_VERSION.into());
     };
     missing(&ours["schema"]["openAPIV3Schema"], &theirs["schema"]["openAPIV3Schema"], "")

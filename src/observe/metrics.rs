@@ -50,7 +50,12 @@ pub fn render(replica: &Replica) -> String {
     let now = replica.engine.cluster.now();
     if leading {
         let has_jobs = replica.engine.board.has_jobs.load(std::sync::atomic::Ordering::Relaxed);
-        scrape.put("sexton_jobs_loaded", "1 once the leader has read its state and its jobs.", &[], f64::from(has_jobs));
+        scrape.put(
+            "sexton_jobs_loaded",
+            "1 once the leader has read its state and its jobs.",
+            &[],
+            f64::from(has_jobs),
+        );
     }
     for (name, status) in replica.engine.board.snapshot() {
         job_counters(&mut scrape, &name, &status);

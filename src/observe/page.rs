@@ -13,7 +13,8 @@ use crate::run::board::{Activity, Outcome, Status};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
 pub fn routes(replica: &Replica, path: &str) -> Option<Reply> {
-    let mut response = (path == "/").then(|| reply(StatusCode::OK, "text/html; charset=utf-8", page(replica).into_string()))?;
+    let mut response =
+        (path == "/").then(|| reply(StatusCode::OK, "text/html; charset=utf-8", page(replica).into_string()))?;
     response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
     Some(response)
 }
@@ -56,9 +57,17 @@ fn page(replica: &Replica) -> Markup {
 
 fn work(replica: &Replica, now: Time) -> Markup {
     let (jobs, recent) = (replica.engine.board.snapshot(), replica.engine.board.recent.lock().clone());
-    let mut notable: Vec<_> = jobs.iter().flat_map(|(job, status)| status.notable.iter().map(move |(object, why)| (job, object, why))).collect();
+    let mut notable: Vec<_> = jobs
+        .iter()
+        .flat_map(|(job, status)| status.notable.iter().map(move |(object, why)| (job, object, why)))
+        .collect();
     notable.sort_by_key(|(.., why)| std::cmp::Reverse(why.verdict));
-    let in_all: u64 = jobs.iter().flat_map(|(_, status)| [Verdict::Hold, Verdict::Report, Verdict::Error].map(|verdict| status.summary.tally.of(verdict))).sum();
+    let in_all: u64 = jobs
+        .iter()
+        .flat_map(|(_, status)| {
+            [Verdict::Hold, Verdict::Report, Verdict::Error].map(|verdict| status.summary.tally.of(verdict))
+        })
+        .sum();
     html! {
         h2 { "Jobs" }
         (table(&["Job", "State", "Backlog", "Objects", "Last success", "Next run"], jobs.iter().map(|(name, status)| job(name, status, now)), "There are no jobs."))

@@ -66,7 +66,8 @@ impl Resources<'_> {
     }
 
     async fn read_specs(&self, selector: &str) {
-        let mut events = self.cluster().watch(&Query { labels: selector.to_owned(), ..Query::all(&self.resource, "") }, 500);
+        let mut events =
+            self.cluster().watch(&Query { labels: selector.to_owned(), ..Query::all(&self.resource, "") }, 500);
         let mut listed = BTreeMap::new();
         while let Some(event) = events.next().await {
             match event {
@@ -77,8 +78,12 @@ impl Resources<'_> {
                     let stored = self.store(&object).await;
                     self.update(|seen| _ = seen.jobs.get_or_insert_default().insert(object.name.clone(), stored));
                 }
-                Event::Deleted(object) => self.update(|seen| _ = seen.jobs.get_or_insert_default().remove(&object.name)),
-                Event::Broken(error) if error.is(404) => warn!("the SextonJob resource is not installed; run: {UPGRADE}"),
+                Event::Deleted(object) => {
+                    self.update(|seen| _ = seen.jobs.get_or_insert_default().remove(&object.name))
+                }
+                Event::Broken(error) if error.is(404) => {
+                    warn!("the SextonJob resource is not installed; run: {UPGRADE}")
+                }
                 Event::Broken(error) => warn!(%error, "cannot watch the SextonJobs"),
                 Event::Watching => {}
             }
@@ -88,15 +93,25 @@ impl Resources<'_> {
     /// Compiles only a new generation: most changes are our own status writes.
     async fn store(&self, object: &Object) -> Stored {
         let mut value = object.value().unwrap_or_default();
-        let origin = Some(Origin { uid: object.uid.clone(), generation: value["metadata"]["generation"].as_i64().unwrap_or_default() });
+        let origin = Some(Origin {
+            uid: object.uid.clone(),
+            generation: value["metadata"]["generation"].as_i64().unwrap_or_default(),
+        });
         let status = value.get_mut("status").map(Value::take).unwrap_or_default();
-        let known = self.seen.lock().jobs.as_ref().and_then(|jobs| jobs.get(&object.name)).map(|stored| stored.loaded.clone());
+        let known =
+            self.seen.lock().jobs.as_ref().and_then(|jobs| jobs.get(&object.name)).map(|stored| stored.loaded.clone());
         if let Some(loaded) = known.filter(|known| known.origin == origin) {
             return Stored { loaded, status };
         }
-        let job = tokio::task::spawn_blocking(|| load::job(&yaml::Document::unplaced(value)).map_err(|error| error.to_string())).await;
+        let job = tokio::task::spawn_blocking(|| {
+            load::job(&yaml::Document::unplaced(value)).map_err(|error| error.to_string())
+        })
+        .await;
         let job = job.unwrap_or_else(|_| Err("the job cannot be compiled".into()));
-        Stored { loaded: Loaded { job: job.map(Arc::new).map_err(|message| (Problem::InvalidJob, message)), origin }, status }
+        Stored {
+            loaded: Loaded { job: job.map(Arc::new).map_err(|message| (Problem::InvalidJob, message)), origin },
+            status,
+        }
     }
 
     fn update(&self, change: impl FnOnce(&mut Seen)) {
@@ -104,7 +119,9 @@ impl Resources<'_> {
         change(&mut seen);
         let (Some(stored), Some(outdated)) = (&seen.jobs, &seen.crd) else { return };
         let loaded = |stored: &Stored| match outdated {
-            Some(message) => Loaded { job: Err((Problem::CrdOutdated, message.clone())), origin: stored.loaded.origin.clone() },
+            Some(message) => {
+                Loaded { job: Err((Problem::CrdOutdated, message.clone())), origin: stored.loaded.origin.clone() }
+            }
             None => stored.loaded.clone(),
         };
         let jobs = Some(stored.iter().map(|(name, stored)| (name.clone(), loaded(stored))).collect());
@@ -113,12 +130,19 @@ impl Resources<'_> {
 
     /// An older CRD could drop a field that narrows a job, so no job runs under one.
     async fn check_crd(&self) {
-        let crds = Arc::new(Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false));
+        let crds = Arc::new(Resource::new(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "customresourcedefinitions",
+            false,
+        ));
         loop {
             let pause = match self.cluster().get(&Address::new(&crds, "", schema::CRD_NAME), false).await {
                 Ok(Some(crd)) => {
                     let missing = schema::missing_from(&crd.value().unwrap_or_default());
-                    let outdated = missing.map(|field| format!("the SextonJob CRD is too old for this runner: it lacks {field}. Run: {UPGRADE}"));
+                    let outdated = missing.map(|field| {
+                        format!("the SextonJob CRD is too old for this runner: it lacks {field}. Run: {UPGRADE}")
+                    });
                     outdated.iter().for_each(|message| warn!("{message}"));
                     let pause = if outdated.is_some() { 3 } else { 60 };
                     self.update(|seen| seen.crd = Some(outdated));
@@ -144,20 +168,31 @@ impl Resources<'_> {
             let board = self.engine.board.jobs.lock().clone();
             for (name, status) in board {
                 let Some((origin, stored, wanted)) = self.outdated_status(&name, &status.lock()) else { continue };
-                let pause = if stored["conditions"] == wanted["conditions"] && stored["lastRun"].is_null() == wanted["lastRun"].is_null() { FIGURES_EVERY } else { CONDITION_EVERY };
+                let pause = if stored["conditions"] == wanted["conditions"]
+                    && stored["lastRun"].is_null() == wanted["lastRun"].is_null()
+                {
+                    FIGURES_EVERY
+                } else {
+                    CONDITION_EVERY
+                };
                 if written.get(&(origin.uid.clone(), "")).is_some_and(|at| at.elapsed() < pause) {
                     continue;
                 }
                 written.insert((origin.uid.clone(), ""), Instant::now());
                 let patch = json!({"metadata": {"uid": origin.uid}, "status": wanted});
-                if let Err(error) = self.term.guard(self.cluster().merge(&Address::new(&self.resource, "", &name), Some("status"), &patch)).await {
+                if let Err(error) = self
+                    .term
+                    .guard(self.cluster().merge(&Address::new(&self.resource, "", &name), Some("status"), &patch))
+                    .await
+                {
                     warn!(job = name, %error, "cannot write the job's status");
                     written.insert((origin.uid, ""), Instant::now() + FIGURES_EVERY);
                     continue;
                 }
                 let tally = status.lock().summary.tally.to_string();
                 for (kind, reason, message) in news(&stored, &wanted, &tally) {
-                    if let std::collections::hash_map::Entry::Vacant(slot) = written.entry((origin.uid.clone(), reason)) {
+                    if let std::collections::hash_map::Entry::Vacant(slot) = written.entry((origin.uid.clone(), reason))
+                    {
                         slot.insert(Instant::now());
                         self.emit(&name, &origin, kind, reason, &message).await;
                     }
@@ -168,8 +203,17 @@ impl Resources<'_> {
 
     /// The status as stored and as it should be, if they differ.
     fn outdated_status(&self, name: &str, status: &Status) -> Option<(Origin, Value, Value)> {
-        let origin = status.origin.clone().filter(|_| !matches!(status.activity, Activity::Standby | Activity::Starting))?;
-        let stored = self.seen.lock().jobs.as_ref()?.get(name).filter(|stored| stored.loaded.origin == status.origin)?.status.clone();
+        let origin =
+            status.origin.clone().filter(|_| !matches!(status.activity, Activity::Standby | Activity::Starting))?;
+        let stored = self
+            .seen
+            .lock()
+            .jobs
+            .as_ref()?
+            .get(name)
+            .filter(|stored| stored.loaded.origin == status.origin)?
+            .status
+            .clone();
         let wanted = json!(describe(status, &origin, &stored["conditions"][0], self.cluster().now()));
         let differs = wanted.as_object()?.iter().any(|(key, value)| stored[key] != *value);
         differs.then_some((origin, stored, wanted))
@@ -198,7 +242,14 @@ fn describe(status: &Status, origin: &Origin, earlier: &Value, now: Time) -> Job
     let verdicts = [Verdict::Act, Verdict::Wait, Verdict::Hold, Verdict::Report, Verdict::Skip, Verdict::Error];
     JobStatus {
         observed_generation: origin.generation,
-        conditions: vec![Condition { r#type: "Ready", status: word, reason, message, observed_generation: origin.generation, last_transition_time }],
+        conditions: vec![Condition {
+            r#type: "Ready",
+            status: word,
+            reason,
+            message,
+            observed_generation: origin.generation,
+            last_transition_time,
+        }],
         last_run: summary.last_run.as_ref().map(|run| run.finished.trunc_subsecs(0)),
         last_failure: summary.last_run.as_ref().and_then(|run| run.failure.clone()),
         last_success: summary.last_success.map(|time| time.trunc_subsecs(0)),

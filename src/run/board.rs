@@ -15,8 +15,8 @@ pub const MAX_NOTABLE: usize = 200;
 
 #[derive(Default)]
 pub struct Board {
-/// Whether this replica leads, and has read its state and its jobs.
-pub has_jobs: std::sync::atomic::AtomicBool,
+    /// Whether this replica leads, and has read its state and its jobs.
+    pub has_jobs: std::sync::atomic::AtomicBool,
     pub jobs: Mutex<BTreeMap<String, Arc<Mutex<Status>>>>,
     /// The latest writes, newest first.
     pub recent: Mutex<VecDeque<Write>>,
@@ -98,7 +98,7 @@ pub enum Problem {
 #[derive(Clone, Default)]
 pub struct Status {
     pub job: Option<Arc<Job>>,
-pub origin: Option<super::service::Origin>,
+    pub origin: Option<super::service::Origin>,
     pub activity: Activity,
     pub problems: BTreeMap<Problem, String>,
     pub summary: Summary,

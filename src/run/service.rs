@@ -12,8 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
 use super::board::{Activity, Problem, Summary};
-use super::state::{JobState, Saver, Store};
 use super::drive::drive;
+use super::state::{JobState, Saver, Store};
 use super::{Engine, Runner};
 use crate::cluster::{Address, Error};
 use crate::job::Job;
@@ -62,7 +62,8 @@ impl Service {
     pub fn announce(&self) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
         self.engine.board.jobs.lock().retain(|name, _| jobs.contains_key(name));
-        for (name, loaded) in &jobs { self.engine.board.enter(name, loaded.job.as_ref().ok());
+        for (name, loaded) in &jobs {
+            self.engine.board.enter(name, loaded.job.as_ref().ok());
         }
     }
 
@@ -109,7 +110,7 @@ impl Service {
             let _unsaved = timeout(Duration::from_secs(2), store.save()).await;
         }
         halt(saving).await;
-self.engine.board.has_jobs.store(false, Ordering::Relaxed);
+        self.engine.board.has_jobs.store(false, Ordering::Relaxed);
         self.engine.board.jobs.lock().values().for_each(|status| status.lock().reset(Activity::Standby));
     }
 
@@ -167,7 +168,14 @@ self.engine.board.has_jobs.store(false, Ordering::Relaxed);
         store.save_soon();
     }
 
-    fn start(&self, name: &str, loaded: &Loaded, wanted: &Wanted, term: &Term, store: &Arc<Store>) -> Option<AbortOnDropHandle<()>> {
+    fn start(
+        &self,
+        name: &str,
+        loaded: &Loaded,
+        wanted: &Wanted,
+        term: &Term,
+        store: &Arc<Store>,
+    ) -> Option<AbortOnDropHandle<()>> {
         let status = self.engine.board.enter(name, loaded.job.as_ref().ok());
         let mut status = status.lock();
         (status.summary, status.origin) = (store.read(name, |state| state.summary.clone()), loaded.origin.clone());
@@ -175,7 +183,9 @@ self.engine.board.has_jobs.store(false, Ordering::Relaxed);
             Wanted::Running(job) => {
                 status.reset(Activity::Starting);
                 drop(status);
-                store.edit(name, |state| (state.readiness, state.is_stopped) = (("Starting".into(), String::new()), false));
+                store.edit(name, |state| {
+                    (state.readiness, state.is_stopped) = (("Starting".into(), String::new()), false)
+                });
                 let runner = Runner::new(&self.engine, job.clone(), term.clone(), store.clone());
                 return Some(AbortOnDropHandle::new(tokio::spawn(drive(runner, self.lease_duration))));
             }
@@ -221,7 +231,9 @@ self.engine.board.has_jobs.store(false, Ordering::Relaxed);
             let readiness = (reason, message);
             if store.read(name, |state| state.summary != status.summary || state.readiness != readiness) {
                 let is_stopped = !matches!(status.activity, Activity::Active | Activity::Paused);
-                store.edit(name, |state| (state.summary, state.readiness, state.is_stopped) = (status.summary.clone(), readiness, is_stopped));
+                store.edit(name, |state| {
+                    (state.summary, state.readiness, state.is_stopped) = (status.summary.clone(), readiness, is_stopped)
+                });
             }
         }
     }
@@ -243,4 +255,3 @@ fn report_state(engine: &Engine, error: Option<&Error>) {
 async fn halt(tasks: impl IntoIterator<Item = AbortOnDropHandle<()>>) {
     futures::future::join_all(tasks.into_iter().inspect(AbortOnDropHandle::abort)).await;
 }
-

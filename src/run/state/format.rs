@@ -34,8 +34,8 @@ pub struct JobState {
     pub caps: BTreeMap<String, Window>,
     /// The reason of the `Ready` condition, and its message.
     pub readiness: (String, String),
-/// It is suspended, broken or without its target, so a trigger would not be answered.
-pub is_stopped: bool,
+    /// It is suspended, broken or without its target, so a trigger would not be answered.
+    pub is_stopped: bool,
     pub summary: Summary,
 }
 
