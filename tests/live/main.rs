@@ -2,6 +2,7 @@
 
 mod actions;
 mod control_plane;
+mod cronjob;
 mod csi_node_selector;
 mod fields;
 mod flags;
@@ -11,6 +12,9 @@ mod leadership;
 mod lookups;
 mod metrics;
 mod node_lifecycle;
+mod operate;
+mod prometheus;
+mod page;
 mod related;
 mod scheduler;
 mod serverless;
