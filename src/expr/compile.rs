@@ -10,8 +10,9 @@ use cel::common::value::Val;
 use super::functions::ENV;
 use super::lazy::Data;
 use super::prelude::PRELUDE;
-use super::rewrite::{Rewriter, call, index, node, scope};
+use super::rewrite::Rewriter;
 use super::scope::Source;
+use super::tree::{call, index, node, scope};
 
 const MAX_EXPRESSION_BYTES: usize = 16 * 1024;
 const MAX_SYNTAX_DEPTH: u16 = 48;

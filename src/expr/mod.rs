@@ -11,6 +11,7 @@ pub mod quantity;
 mod rewrite;
 mod scope;
 pub mod time;
+mod tree;
 mod value;
 
 pub use compile::{CompileError, Compiler, Expr, Library, nearest};

@@ -50,6 +50,10 @@ impl Ledger {
         u16::try_from(place + 1).ok().and_then(NonZeroU16::new).map(Label)
     }
 
+    pub fn verdict(&self, Label(place): Label) -> Verdict {
+        self.labels[usize::from(place.get()) - 1].0
+    }
+
     pub fn publish(&mut self, status: &mut Status) {
         status.scanned += std::mem::take(&mut self.scanned);
         status.summary.backlog = self.backlog.backlog();

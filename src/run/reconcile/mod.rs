@@ -5,6 +5,7 @@ mod feeds;
 mod indexes;
 mod ledger;
 mod queue;
+mod table;
 mod targets;
 mod timers;
 

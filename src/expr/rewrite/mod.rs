@@ -1,20 +1,17 @@
 //! One pass over a parsed expression: checks every name, binds variables and facts, evaluates
 //! what is constant, and meters what could be costly.
 
-use std::cell::Cell;
+mod constants;
+
 use std::mem::take;
 
+use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, ListExpr, LiteralValue, operators as op};
-use cel::common::value::CowVal;
-use cel::{Context, IdedExpr, Value};
 
 use super::compile::{CompileError, Compiler, Expr, Slot, nearest};
-use super::cost::{self, Allowance};
-use super::failure::describe;
-use super::functions::{self, ENV, REPLACED};
-use super::value::text;
+use super::functions::{ENV, REPLACED};
+use super::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, weigh};
 
-const MAX_HEIGHT: usize = 128;
 const TYPE_NAMES: [&str; 11] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
 const QUADRATIC: [&str; 6] = ["replace", "join", "distinct", "sets.contains", "sets.equivalent", "sets.intersects"];
@@ -361,117 +358,6 @@ impl<'a> Rewriter<'a> {
         let form = if member { "method" } else { "function" };
         Err(format!("there is no {form} `{name}` with {} argument(s)", called.args.len()).into())
     }
-
-    fn check_pattern(&self, argument: Option<&IdedExpr>) -> Checked {
-        let Some(IdedExpr { expr: Ast::Literal(LiteralValue::String(source)), .. }) = argument else {
-            return Ok(());
-        };
-        let compiled = cost::metered(&Cell::new(Some(Allowance::Full.units())), || functions::pattern(source));
-        compiled.map(drop).map_err(|_| format!("'{}' is not a valid regular expression", source.inner()).into())
-    }
-
-    fn is_constant(&self, ast: &IdedExpr, depth: usize) -> bool {
-        let constant = |ast: &IdedExpr| depth < MAX_HEIGHT && self.is_constant(ast, depth + 1);
-        match &ast.expr {
-            Ast::Literal(_) => true,
-            Ast::Ident(_) => self.global(ast) == Some("params"),
-            Ast::Select(select) => constant(&select.operand),
-            Ast::List(list) => list.elements.iter().all(constant),
-            Ast::Map(map) => map.entries.iter().all(|entry| matches!(&entry.expr, EntryExpr::MapEntry(entry) if constant(&entry.key) && constant(&entry.value))),
-            Ast::Call(called) => {
-                self.is_own_function(called).is_none()
-                    && (called.target.as_deref().is_none_or(constant) || self.qualified(called).is_some())
-                    && called.args.iter().all(constant)
-            }
-            _ => false,
-        }
-    }
-
-    /// Evaluates a constant now: it costs nothing for each object, and a mistake shows at load.
-    fn fold(&mut self, ast: &mut IdedExpr) -> Checked {
-        let written = ast.clone();
-        self.folding = false;
-        self.descend(ast)?;
-        self.folding = true;
-        let mut context = Context::with_env(ENV.clone());
-        context.add_variable_as_val("params", self.compiler.library.params.0.clone());
-        let evaluate = |ast: &IdedExpr| {
-            cost::metered(&Cell::new(Some(Allowance::Full.units() / 10)), || {
-                Value::resolve_val(ast, &context).map(CowVal::into_owned)
-            })
-        };
-        match evaluate(ast) {
-            Ok(value) => {
-                *ast = match text(&*value) {
-                    Ok(text) => {
-                        self.note(text);
-                        node(Ast::Literal(LiteralValue::String(text.to_owned().into())))
-                    }
-                    Err(_) => read_slot(self.compiler.store(Slot::Constant(value))),
-                };
-                Ok(())
-            }
-            Err(_) if self.guarded => Ok(()),
-            Err(error) => {
-                let culprit = culprit(&written, &|ast| Some(text(&*evaluate(ast).ok()?).ok()?.to_owned()));
-                Err(format!("{}{}", culprit.unwrap_or_default(), describe(&error, &self.compiler.library.words)).into())
-            }
-        }
-    }
 }
 
 const NO_CLOCK: &str = "conditions have no clock: put the instant in the rule's `due`, or use `for`";
-
-/// For `duration(params.minAge)`, the words `params.minAge is '6months': `.
-fn culprit(constant: &IdedExpr, text_of: &dyn Fn(&IdedExpr) -> Option<String>) -> Option<String> {
-    let Ast::Call(called) = &constant.expr else { return None };
-    match &called.args[..] {
-        [argument] if let Some(value) = text_of(argument) => Some(match &argument.expr {
-            Ast::Select(select) => format!("params.{} is '{value}': ", select.field),
-            _ => format!("{}('{value}'): ", called.func_name),
-        }),
-        arguments => arguments.iter().find_map(|argument| culprit(argument, text_of)),
-    }
-}
-
-fn field_path(ast: &IdedExpr, depth: usize) -> Option<Vec<&str>> {
-    let (parent, field) = match &ast.expr {
-        Ast::Ident(name) => return (name == "object").then(Vec::new),
-        Ast::Select(select) if !select.test => (&*select.operand, select.field.as_str()),
-        Ast::Call(called) if called.func_name == op::OPT_SELECT => match &called.args[..] {
-            [parent, IdedExpr { expr: Ast::Literal(LiteralValue::String(field)), .. }] => (parent, field.inner()),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let mut path = (depth < MAX_HEIGHT).then(|| field_path(parent, depth + 1))??;
-    path.push(field);
-    Some(path)
-}
-
-pub fn node(expr: Ast) -> IdedExpr {
-    IdedExpr { id: 0, expr }
-}
-
-pub fn call(name: &str, args: Vec<IdedExpr>) -> IdedExpr {
-    node(Ast::Call(CallExpr { func_name: name.to_owned(), target: None, args }))
-}
-
-pub fn index(position: usize) -> IdedExpr {
-    node(Ast::Literal(LiteralValue::Int((position as i64).into())))
-}
-
-pub fn scope() -> IdedExpr {
-    node(Ast::Ident(super::scope::SCOPE.to_owned()))
-}
-
-fn read_slot(slot: usize) -> IdedExpr {
-    call(op::INDEX, vec![scope(), index(slot)])
-}
-
-fn weigh(ast: &mut IdedExpr) {
-    if !matches!(&ast.expr, Ast::Literal(_)) && !matches!(&ast.expr, Ast::Call(called) if called.func_name == "@weigh")
-    {
-        *ast = call("@weigh", vec![take(ast)]);
-    }
-}
