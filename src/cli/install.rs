@@ -27,7 +27,11 @@ impl Running {
                 labels: "app.kubernetes.io/name=sexton".into(),
                 ..Query::one(&Address::new(&here.resource, "", &here.name))
             };
-            found = cluster.list(&anywhere).await.unwrap_or_default();
+            found = match cluster.list(&anywhere).await {
+                // Who may not look everywhere is told below to name the namespace.
+                Err(error) if error.is(403) => Vec::new(),
+                listed => listed?,
+            };
         }
         let [config_map] = &found[..] else {
             let namespaces: Vec<_> = found.iter().map(|state| state.namespace.as_str()).collect();

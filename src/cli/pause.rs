@@ -1,5 +1,7 @@
 //! `sexton pause` and `resume`. A pause is kept in the state, where GitOps does not undo it.
 
+use std::io::{Write, stdout};
+
 use serde_json::Value;
 
 use super::install::Running;
@@ -25,8 +27,7 @@ pub async fn pause(args: Args, global: &Global) -> Outcome {
         None => "pause".to_owned(),
     };
     running.request([(key, time::format(running.cluster.now()).into())].into_iter().collect()).await?;
-    println!("{} of {running}: paused", args.job.as_deref().unwrap_or("all jobs"));
-    Ok(())
+    Ok(writeln!(stdout(), "{} of {running}: paused", args.job.as_deref().unwrap_or("all jobs"))?)
 }
 
 pub async fn resume(args: Args, global: &Global) -> Outcome {
@@ -37,10 +38,12 @@ pub async fn resume(args: Args, global: &Global) -> Outcome {
             return Err(Failure::Usage("all jobs are paused; `sexton resume` with no job lifts that".into()));
         }
         Some(job) if controls.paused.contains(job) => vec![format!("pause.{job}")],
-        Some(job) => running.job(job).map(|_| Vec::new())?,
+        Some(job) => {
+            running.job(job)?;
+            return Ok(writeln!(stdout(), "{job} of {running}: was not paused")?);
+        }
         None => controls.paused.iter().map(|job| format!("pause.{job}")).chain(["pause".to_owned()]).collect(),
     };
     running.request(keys.into_iter().map(|key| (key, Value::Null)).collect()).await?;
-    println!("{} of {running}: resumed", args.job.as_deref().unwrap_or("all jobs"));
-    Ok(())
+    Ok(writeln!(stdout(), "{} of {running}: resumed", args.job.as_deref().unwrap_or("all jobs"))?)
 }

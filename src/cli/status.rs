@@ -31,14 +31,21 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let holder = lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty());
     let leader = holder.filter(|_| renewed.is_some_and(|renewed| renewed + duration > now));
     let state_of = |name: &str, state: &JobState| {
-        if running.saved.controls.is_paused(name) { "Paused".to_owned() } else { state.readiness.0.clone() }
+        // The leader may not have seen the latest pause or resume, or there may be no leader.
+        match (running.saved.controls.is_paused(name), state.readiness.0.as_str()) {
+            (true, "Active" | "Starting") => ("Paused".to_owned(), "paused until `sexton resume`".to_owned()),
+            (true, _) => ("Paused".to_owned(), state.readiness.1.clone()),
+            (false, "Paused") => ("Starting".to_owned(), String::new()),
+            (false, _) => state.readiness.clone(),
+        }
     };
     let mut out = std::io::stdout().lock();
 
     if args.output == Format::Json {
         let job = |(name, state): (&String, &JobState)| {
             let summary = &state.summary;
-            json!({"name": name, "state": state_of(name, state), "message": state.readiness.1, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
+            let (reason, message) = state_of(name, state);
+            json!({"name": name, "state": reason, "message": message, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
                 "lastRun": summary.last_run, "lastSuccess": summary.last_success, "nextRun": summary.next_run, "counts": summary.tally})
         };
         return Ok(writeln!(
@@ -63,12 +70,12 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     for (name, state) in &running.saved.jobs {
         let summary = &state.summary;
         let failure = summary.last_run.as_ref().and_then(|run| run.failure.clone());
-        let note =
-            Some(state.readiness.1.clone()).filter(|message| !message.is_empty()).or(failure).unwrap_or_default();
+        let (reason, message) = state_of(name, state);
+        let note = Some(message).filter(|message| !message.is_empty()).or(failure).unwrap_or_default();
         let [held, errors] = [Verdict::Hold, Verdict::Error].map(|verdict| summary.tally.of(verdict).to_string());
         rows.push([
             name.clone(),
-            state_of(name, state),
+            reason,
             summary.backlog.objects.to_string(),
             moment(summary.backlog.since),
             held,

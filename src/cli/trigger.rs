@@ -1,5 +1,6 @@
 //! `sexton trigger`: asks the leader to run a job now.
 
+use std::io::{Write, stdout};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -28,15 +29,18 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     check_runnable(&args.job, running.job(&args.job)?, &running.saved.controls)?;
     let token = format!("{} {:08x}", time::format(running.cluster.now()), fastrand::u32(..));
     running.request([(format!("trigger.{}", args.job), token.into())].into_iter().collect()).await?;
-    println!("{}: triggered", args.job);
+    writeln!(stdout(), "{}: triggered", args.job)?;
     if !args.wait {
         return Ok(());
     }
     let answered = tokio::time::timeout(args.timeout, answer(&running, &args.job)).await;
     let state = answered.map_err(|_| {
-        Failure::Failed("the run has not ended in time; `sexton status` shows whether there is a leader".into())
+        Failure::Failed(
+            "the run has not ended in time, and the request stands; `sexton status` shows whether there is a leader"
+                .into(),
+        )
     })??;
-    output::counts(&mut std::io::stdout(), &state.summary.tally)?;
+    output::counts(&mut stdout(), &state.summary.tally)?;
     state.summary.last_run.and_then(|run| run.failure).map_or(Ok(()), |failure| Err(Failure::Failed(failure)))
 }
 

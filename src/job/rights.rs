@@ -37,6 +37,7 @@ impl fmt::Display for Right {
         if !self.group.is_empty() {
             write!(f, ".{}", self.group)?;
         }
+        self.name.iter().try_for_each(|name| write!(f, " named {name}"))?;
         self.namespace.iter().try_for_each(|namespace| write!(f, " in namespace {namespace}"))
     }
 }
