@@ -53,9 +53,9 @@ impl Site {
 
     /// Every replica starts here. `prepare` may set faults before the first request.
     async fn run(&self, args: &[&str], prepare: impl FnOnce(&Proxy)) -> (Replica, Proxy) {
-        let proxy = Proxy::start(&self.cluster, &self.cluster.user()).await;
-        prepare(&proxy);
         let args = [&[JOB, "--leader-election-namespace", "default"], args].concat();
+        let proxy = Proxy::start(&self.cluster, &SEXTON.least_user(&self.cluster, &args).await).await;
+        prepare(&proxy);
         (SEXTON.replica(proxy.user(), &args).await, proxy)
     }
 

@@ -32,6 +32,12 @@ impl Scene {
         Self { cluster, namespace, records, user, job }
     }
 
+    /// Its user has only the rights that `sexton rbac` prints for the job.
+    async fn confined(cluster: ControlPlane) -> Self {
+        let scene = Self::on(cluster).await;
+        Self { user: SEXTON.least_user(&scene.cluster, &[&scene.job]).await, ..scene }
+    }
+
     /// Replaces some text of the job.
     pub fn edit_job(&mut self, old: &str, new: &str) {
         let text = fs::read_to_string(&self.job).unwrap();
@@ -103,7 +109,7 @@ pub fn counts(output: &Output) -> Vec<String> {
 
 #[tokio::test]
 async fn only_a_record_whose_last_task_finished_over_15_minutes_ago_goes() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     for (name, state, minutes) in [("16m", "Success", 16), ("14m", "Success", 14), ("3d", "InProgress", 3 * 24 * 60)] {
         scene.records.add(&scene.namespace, name, status(&[task(state, Duration::from_mins(minutes))])).await;
     }
@@ -126,7 +132,7 @@ async fn only_a_record_whose_last_task_finished_over_15_minutes_ago_goes() {
 
 #[tokio::test]
 async fn failed_and_abandoned_tasks_are_finished_too_and_a_running_one_is_not() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     scene.add("aborted", Record::TrackingAborted).await;
     scene.add("failed", Record::Failed).await;
     scene.add("running", Record::Running).await;
@@ -138,7 +144,7 @@ async fn failed_and_abandoned_tasks_are_finished_too_and_a_running_one_is_not() 
 
 #[tokio::test]
 async fn old_records_that_the_driver_may_still_need_are_held_each_with_its_reason() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     scene.add("list-view", Record::ListViewError).await;
     scene.add("partial", Record::PartiallyFailed).await;
     scene.add("paused", Record::UnknownStatus).await;
@@ -165,7 +171,7 @@ async fn old_records_that_the_driver_may_still_need_are_held_each_with_its_reaso
 
 #[tokio::test]
 async fn stale_records_in_kube_system_go() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     let names = scene.records.seed("kube-system", Record::Succeeded, 2).await;
 
     scene.once().await.exits(0);
@@ -176,7 +182,7 @@ async fn stale_records_in_kube_system_go() {
 
 #[tokio::test]
 async fn a_job_that_does_not_ask_for_kube_system_leaves_it_alone() {
-    let mut scene = Scene::new().await;
+    let mut scene = Scene::confined(ControlPlane::shared().await).await;
     scene.edit_job("systemNamespaces: true", "");
     scene.add("ordinary", Record::Succeeded).await;
     scene.records.add("kube-system", "system", Record::Succeeded.status()).await;
@@ -188,7 +194,7 @@ async fn a_job_that_does_not_ask_for_kube_system_leaves_it_alone() {
 
 #[tokio::test]
 async fn a_record_with_no_task_ages_from_its_creation() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     let bare = scene.add("bare", Record::NoTask).await;
     scene.records.add(&scene.namespace, "empty", json!({"latestOperationDetails": []})).await;
     let time = |value: &Value| value.as_str().unwrap().parse::<Timestamp>().unwrap();
@@ -207,7 +213,7 @@ async fn a_record_with_no_task_ages_from_its_creation() {
 
 #[tokio::test]
 async fn records_that_are_reused_or_created_anew_between_list_and_delete_survive() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     for name in ["recreated", "reused", "untouched"] {
         scene.add(name, Record::Succeeded).await;
     }
@@ -229,7 +235,7 @@ fn record_name(prefix: &str, owner: &Value) -> String {
 
 #[tokio::test]
 async fn a_record_whose_claim_is_pending_is_held_and_claims_are_listed_once_for_a_sweep() {
-    let scene = Scene::new().await;
+    let scene = Scene::confined(ControlPlane::shared().await).await;
     let claims = scene.cluster.objects("v1", "persistentvolumeclaims").within(&scene.namespace);
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let claim =
@@ -252,7 +258,7 @@ async fn a_record_whose_claim_is_pending_is_held_and_claims_are_listed_once_for_
 
 #[tokio::test]
 async fn the_snapshot_crd_is_optional_and_with_it_a_record_is_held_until_its_snapshot_is_ready() {
-    let scene = Scene::on(ControlPlane::private(testbed::Options::default()).await).await;
+    let scene = Scene::confined(ControlPlane::private(testbed::Options::default()).await).await;
     scene.add("snapshot-00000000-0000-0000-0000-000000000000-volume", Record::Succeeded).await;
     scene.once().await.exits(0);
     assert_eq!(scene.records.names().await, NOTHING);

@@ -25,7 +25,8 @@ impl Site {
 
     async fn run(&self, args: &[&str]) -> Replica {
         let common = [JOB, "--leader-election-namespace=default", "--set=monitorPeriod=200ms", "--set=goneFor=2s"];
-        SEXTON.replica(&self.cluster.user(), &[&common, args].concat()).await
+        let args = [&common, args].concat();
+        SEXTON.replica(&SEXTON.least_user(&self.cluster, &args).await, &args).await
     }
 
     async fn run_with_probe(&self, probe: &Service, args: &[&str]) -> Replica {

@@ -4,22 +4,27 @@ use std::fs;
 
 use serde_json::{Value, json};
 use testbed::{
-    Fault, Objects, Replica, Reply, Service, Signal, eventually, eventually_some, scratch_dir, scratch_file,
+    Fault, Objects, Proxy, Replica, Reply, Service, Signal, eventually, eventually_some, scratch_dir, scratch_file,
 };
 
+use crate::SEXTON;
 use crate::actions::Desk;
 
 const TEMPLATE: &str = "template: {metadata: {labels: {team: ops}}, spec: {template: {spec: \
     {restartPolicy: Never, containers: [{name: main, image: none}]}}}}";
 
 impl Desk {
-    /// A shipped example, kept to this namespace.
-    fn example(&self, name: &str) -> String {
+    /// A shipped example, kept to this namespace, and a home for its Lease. From now on the desk's
+    /// user has only the rights that `sexton rbac` prints for them.
+    async fn example(&mut self, name: &str) -> (String, String) {
         let text = fs::read_to_string(format!("{}/jobs/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        scratch_file(
+        let job = scratch_file(
             "job.yaml",
             text.replace("  target:\n", &format!("  target:\n    namespaces: [{}]\n", self.namespace)),
-        )
+        );
+        let home = self.cluster.namespace().await;
+        self.proxy = Proxy::start(&self.cluster, &SEXTON.least_user(&self.cluster, &[&job, "-n", &home]).await).await;
+        (job, home)
     }
 
     fn batch_jobs(&self) -> Objects {
@@ -80,10 +85,10 @@ fn events(service: &Service) -> Vec<Value> {
 
 #[tokio::test]
 async fn the_job_example_passes_the_object_as_data_under_a_derived_name() {
-    let desk = Desk::with(&["a", "bystander"]).await;
+    let mut desk = Desk::with(&["a", "bystander"]).await;
     desk.maps().patch("a", json!({"data": {"text": "\"; echo $(SEXTON_UID) {{name}}\nimage: other"}})).await;
     let map = desk.opt_in("a", "inspect").await;
-    let example = desk.example("create-job");
+    let (example, _) = desk.example("create-job").await;
     desk.once(&example, &[]).await.exits(0);
     desk.once(&example, &[]).await.exits(0).says("unchanged");
 
@@ -101,9 +106,9 @@ async fn the_job_example_passes_the_object_as_data_under_a_derived_name() {
 
 #[tokio::test]
 async fn the_archive_example_deletes_only_when_the_job_has_succeeded() {
-    let desk = Desk::with(&["bystander", "failed", "running", "succeeded"]).await;
-    let example = desk.example("archive-then-delete");
-    let _leader = desk.leader(&example, &[]).await;
+    let mut desk = Desk::with(&["bystander", "failed", "running", "succeeded"]).await;
+    let (example, home) = desk.example("archive-then-delete").await;
+    let _leader = desk.leader_in(&home, &example, &[]).await;
     for (name, outcome) in [("running", None), ("failed", Some(false)), ("succeeded", Some(true))] {
         desk.opt_in(name, "archive-then-delete").await;
         let job = desk.job_for(name).await;
@@ -155,13 +160,13 @@ async fn a_job_is_not_made_again_after_it_was_deleted_and_the_leader_killed() {
 
 #[tokio::test]
 async fn the_event_example_announces_a_failed_pod_to_an_allowed_host() {
-    let (desk, service) = (Desk::with(&[]).await, Service::start(|_| Reply::status(202)).await);
+    let (mut desk, service) = (Desk::with(&[]).await, Service::start(|_| Reply::status(202)).await);
     let (label, failed) =
         (json!({"examples.sexton.dev/announce": "true"}), json!({"phase": "Failed", "reason": "Evicted"}));
     desk.pod("broken", label.clone(), failed.clone()).await;
     desk.pod("healthy", label, json!({"phase": "Running"})).await;
     desk.pod("bystander", json!({}), failed).await;
-    let (example, url) = (desk.example("cloud-event"), format!("--set=url={}", service.url()));
+    let ((example, _), url) = (desk.example("cloud-event").await, format!("--set=url={}", service.url()));
     desk.once(&example, &[&url]).await.exits(2).says("--allow-host");
     let flags = [&url, "--allow-host", service.host()];
     assert_eq!(desk.plan(&example, &flags).await, "broken:act healthy:skip");
@@ -259,8 +264,9 @@ async fn a_job_that_is_refused_takes_no_room() {
 
 #[tokio::test]
 async fn an_object_that_leaves_the_selector_and_returns_does_not_fire_again() {
-    let desk = Desk::with(&["a", "b", "c"]).await;
-    let _leader = desk.leader(&desk.example("create-job"), &[]).await;
+    let mut desk = Desk::with(&["a", "b", "c"]).await;
+    let (example, home) = desk.example("create-job").await;
+    let _leader = desk.leader_in(&home, &example, &[]).await;
     let fire = async |name| {
         desk.opt_in(name, "inspect").await;
         desk.batch_jobs().delete(name_of(&desk.job_for(name).await)).await;

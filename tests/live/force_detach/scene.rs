@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 use testbed::jiff::{SignedDuration, Timestamp};
 use testbed::{ControlPlane, Objects, Options, Proxy, Replica, eventually, eventually_some};
 
+use super::JOB;
+use crate::SEXTON;
+
 pub const DRIVER: &str = "csi.vsphere.vmware.com";
 const STATE: &str = "sexton-state";
 const STATE_KEY: &str = "job.force-detach";
@@ -23,9 +26,11 @@ impl Scene {
     pub async fn new() -> Self {
         let cluster = ControlPlane::private(Options::default()).await;
         cluster.create_namespace("kube-node-lease").await;
+        let namespace = cluster.namespace().await;
+        let user = SEXTON.least_user(&cluster, &[JOB, "-n", &namespace]).await;
         Self {
-            namespace: cluster.namespace().await,
-            proxy: Proxy::start(&cluster, &cluster.user()).await,
+            namespace,
+            proxy: Proxy::start(&cluster, &user).await,
             attachments: cluster.objects("storage.k8s.io/v1", "volumeattachments"),
             cluster,
         }

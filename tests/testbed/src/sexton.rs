@@ -7,8 +7,9 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
+use serde_json::Value;
 
-use crate::{Metrics, Output, Process, User, eventually, free_port};
+use crate::{ControlPlane, Metrics, Output, Process, User, eventually, free_port};
 
 /// The binary under test.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +42,17 @@ impl<'a> Sexton<'a> {
     /// Runs a command to its end as `user`.
     pub async fn output(self, user: &User, args: &[&str]) -> Output {
         Output::of(self.command_as(user, args)).await
+    }
+
+    /// The manifests that `sexton rbac ARGS` prints.
+    pub async fn rbac(self, args: &[&str]) -> Vec<Value> {
+        let output = self.offline(&[&["rbac"], args].concat()).await.exits(0);
+        serde_saphyr::from_multiple(&output.stdout).expect("valid YAML")
+    }
+
+    /// A new user with only the rights that `sexton rbac ARGS` prints, as for `[PATH, "-n", NAMESPACE]`.
+    pub async fn least_user(self, cluster: &ControlPlane, args: &[&str]) -> User {
+        cluster.user_with_roles(&self.rbac(&[args, &["--service-account=any:one"]].concat()).await).await
     }
 
     /// Starts `sexton run ARGS` as `user`, and waits until it listens.

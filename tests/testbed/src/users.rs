@@ -99,6 +99,29 @@ impl ControlPlane {
         user
     }
 
+    /// A new ordinary user who holds only these roles. Each is followed by its binding, whose subject is replaced.
+    pub async fn user_with_roles(&self, manifests: &[Value]) -> User {
+        let user = self.servers.users.take("limited");
+        for mut manifest in manifests.iter().cloned() {
+            let namespace = manifest["metadata"]["namespace"].as_str().unwrap_or_default().to_owned();
+            // As in `grant`, a right of no use shows when the authorizer has seen the role and its binding.
+            let marker = format!("granted-in-{namespace}");
+            manifest["metadata"]["name"] = json!(user.name);
+            if let Some(rules) = manifest.get_mut("rules").and_then(Value::as_array_mut) {
+                rules.push(rule("testbed", &[&marker], &["get"]));
+                self.apply(manifest).await;
+                continue;
+            }
+            manifest["roleRef"]["name"] = json!(user.name);
+            manifest["subjects"] = json!([{"kind": "User", "name": user.name}]);
+            self.apply(manifest).await;
+            let right = json!({"namespace": namespace, "group": "testbed", "resource": marker, "verb": "get"});
+            let review = json!({"user": user.name, "resourceAttributes": right});
+            eventually("the rights apply", async || self.allows(&review).await).await;
+        }
+        user
+    }
+
     /// A user whose kubeconfig holds the given token, such as a ServiceAccount's.
     pub fn user_from_token(&self, name: &str, token: &str) -> User {
         User::new(name, token, &self.servers.users.cluster)
