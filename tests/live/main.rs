@@ -1,6 +1,7 @@
 //! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
 
 mod actions;
+mod alerts;
 mod control_plane;
 mod cronjob;
 mod csi_node_selector;
@@ -16,6 +17,8 @@ mod operate;
 mod prometheus;
 mod page;
 mod related;
+mod reload;
+mod resources;
 mod scheduler;
 mod serverless;
 mod sweep;

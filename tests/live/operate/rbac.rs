@@ -1,0 +1,119 @@
+//! `sexton rbac` prints all that a job needs, and nothing more.
+
+use serde_json::{Value, json};
+use testbed::unique;
+
+use super::Install;
+use crate::SEXTON;
+use crate::actions::{Desk, rule};
+
+/// Each verb of each rule, as the indices of its manifest, its rule and itself.
+fn verbs(manifests: &[Value]) -> Vec<(usize, usize, usize)> {
+    let indices = |list: &Value| 0..list.as_array().map_or(0, Vec::len);
+    let mut found = Vec::new();
+    for (role, manifest) in manifests.iter().enumerate() {
+        for rule in indices(&manifest["rules"]) {
+            found.extend(indices(&manifest["rules"][rule]["verbs"]).map(|verb| (role, rule, verb)));
+        }
+    }
+    found
+}
+
+/// Sorted lines such as `Role ns get configmaps`.
+fn rights(manifests: &[Value]) -> Vec<String> {
+    let line = |(role, rule, verb): (usize, usize, usize)| {
+        let (role, rule) = (&manifests[role], &manifests[role]["rules"][rule]);
+        let (namespace, name) = (&role["metadata"]["namespace"], &rule["resourceNames"][0]);
+        let words = [&role["kind"], namespace, &rule["verbs"][verb], &rule["resources"][0], name];
+        Vec::from_iter(words.into_iter().filter_map(Value::as_str)).join(" ")
+    };
+    let mut lines = Vec::from_iter(verbs(manifests).into_iter().map(line));
+    lines.sort();
+    lines
+}
+
+#[tokio::test]
+async fn the_flagship_gets_one_cluster_role_and_a_namespace_adds_its_lease_and_state() {
+    let expected = [
+        "ClusterRole delete cnsvolumeoperationrequests",
+        "ClusterRole get cnsvolumeoperationrequests",
+        "ClusterRole list cnsvolumeoperationrequests",
+        "ClusterRole list persistentvolumeclaims",
+        "ClusterRole list volumesnapshots",
+    ];
+    let job = "builtin:cns-operation-requests";
+    let alone = SEXTON.rbac(&[job]).await;
+    assert_eq!(rights(&alone), expected);
+    assert_eq!((alone.len(), &alone[0]["metadata"]["name"]), (1, &json!("sexton-cns-operation-requests")));
+
+    let args = [job, "-n", "ops", "--leader-election-lease-name=x", "--name=mine", "--service-account=ops:runner"];
+    let manifests = SEXTON.rbac(&args).await;
+    let own = ["get", "list", "update", "watch"]
+        .map(|verb| [format!("Role ops {verb} configmaps x-state"), format!("Role ops {verb} leases x")]);
+    let create = ["configmaps", "leases"].map(|resource| format!("Role ops create {resource}"));
+    assert_eq!(rights(&manifests)[expected.len()..], [&create, own.as_flattened()].concat());
+    for (binding, kind) in [(&manifests[1], "ClusterRole"), (&manifests[3], "Role")] {
+        assert_eq!(binding["kind"], format!("{kind}Binding"));
+        assert_eq!(binding["roleRef"], json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": "mine"}));
+        assert_eq!(binding["subjects"], json!([{"kind": "ServiceAccount", "namespace": "ops", "name": "runner"}]));
+    }
+    SEXTON.offline(&["rbac", job, "--service-account=runner"]).await.exits(2).says("NAMESPACE:NAME");
+}
+
+#[tokio::test]
+async fn a_report_and_a_dry_run_get_a_role_with_no_write_right_and_work_with_it() {
+    let desk = Desk::with(&["a"]).await;
+    let dry = |action| desk.job("configmaps", &format!("dryRun: true, {}", rule(action)));
+    let template = "{spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}}";
+    for job in [desk.doing("report: {}"), dry("delete: {}"), dry(&format!("createJob: {{template: {template}}}"))] {
+        let reads = ["get", "list", "watch"].map(|verb| format!("Role {} {verb} configmaps", desk.namespace));
+        assert_eq!(rights(&SEXTON.rbac(&[&job]).await), reads);
+        let user = SEXTON.least_user(&desk.cluster, &[&job]).await;
+        SEXTON.output(&user, &["once", &job]).await.exits(0).says("1  ");
+        assert!(desk.cluster.audit(&user).code(403).is_empty());
+    }
+    SEXTON.offline(&["rbac", &desk.job("Widget", &rule("delete: {}"))]).await.exits(2).says("PLURAL.GROUP");
+}
+
+#[tokio::test]
+async fn with_any_one_right_less_the_job_is_not_ready_and_names_it() {
+    let install = Install::new().await;
+    let (site, elsewhere) = (&install.site, install.site.cluster.namespace().await);
+    let spec = json!({
+        "target": {"namespaces": [elsewhere], "namespaceSelector": {"matchLabels": {"team": "a"}}},
+        "triggers": {"watch": true},
+        "related": {"pods": {"resources": ["pods"], "namespaces": [elsewhere], "key": "object.metadata.name"}},
+        "rules": [
+            {"name": "gone", "when": "size(related.pods(object.metadata.name)) == 0", "action": {"delete": {}}},
+            {"name": "mark", "when": "object.spec.stale", "action": {"label": {"remove": ["fresh"]}}},
+            {"name": "tell", "when": "true", "action": {"report": {"event": true}}},
+        ],
+    });
+    let job = site.job("chore", spec);
+    let own = SEXTON.rbac(&[&job]).await;
+    assert_eq!(verbs(&own).len(), 10, "{:?}", rights(&own));
+
+    let readiness = async |without: Option<(usize, usize, usize)>| {
+        let lease = format!("--leader-election-lease-name={}", unique("install"));
+        let mut manifests = SEXTON.rbac(&[&job, "-n", &site.namespace, &lease, "--service-account=any:one"]).await;
+        if let Some((role, rule, verb)) = without {
+            let role = manifests.iter_mut().find(|manifest| manifest["rules"] == own[role]["rules"]).unwrap();
+            role["rules"][rule]["verbs"][verb] = json!("nothing");
+        }
+        let _replica = site.run_as(&site.cluster.user_with_roles(&manifests).await, &[&job, &lease]).await;
+        testbed::eventually_some("the rights have been checked", async || {
+            let job = install.sexton(&["status", "-o", "json", &lease]).await.json_lines().pop()?["jobs"][0].take();
+            (job["state"].as_str()? != "Starting" && job["state"] != "").then_some(job)
+        })
+        .await
+    };
+    assert_eq!(readiness(None).await["state"], "Active");
+    let lacking = verbs(&own).into_iter().map(async |(role, rule, verb)| {
+        let (job, rule) = (readiness(Some((role, rule, verb))).await, &own[role]["rules"][rule]);
+        let right = format!("may not {} {}", rule["verbs"][verb], rule["resources"][0]).replace('"', "");
+        assert!(job["state"] == "Forbidden" && job["message"].as_str().unwrap().contains(&right), "{right}: {job}");
+    });
+    for check in lacking {
+        check.await;
+    }
+}
