@@ -2,6 +2,7 @@
 
 mod actions;
 mod alerts;
+mod chart;
 mod control_plane;
 mod cronjob;
 mod csi_node_selector;

@@ -1,0 +1,176 @@
+# Alerts for one install of Sexton. The runbooks are in docs/alerts.md.
+#
+# Every selector starts with the same two matchers; replace them with those of your install.
+# Only the leader exports a job's gauges, so the rules read them over five minutes and across
+# replicas. That spans a fail-over, and `for` is longer, so that one bad scrape fires nothing.
+groups:
+  - name: sexton
+    rules:
+      - alert: SextonNoLeader
+        expr: |
+          max by (namespace, job) (leader_election_master_status{namespace="sexton",job="sexton"}) == 0
+          or max by (namespace, job) (absent(leader_election_master_status{namespace="sexton",job="sexton"}))
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No replica leads, so no job runs."
+          runbook: docs/alerts.md#sextonnoleader
+
+      - alert: SextonTwoLeaders
+        # During a fail-over, the old and the new leader can both be seen for a scrape or two.
+        expr: |
+          sum by (namespace, job, name) (leader_election_master_status{namespace="sexton",job="sexton"}) > 1
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "More than one replica claims the Lease {{ $labels.name }}."
+          runbook: docs/alerts.md#sextontwoleaders
+
+      - alert: SextonLeaderFlapping
+        # A rolling update of three replicas takes up to three changes.
+        expr: |
+          max by (namespace, job) (max_over_time(sexton_lease_transitions{namespace="sexton",job="sexton"}[5m]))
+          - max by (namespace, job) (max_over_time(sexton_lease_transitions{namespace="sexton",job="sexton"}[5m] offset 30m)) > 6
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The leader changed more than six times in half an hour."
+          runbook: docs/alerts.md#sextonleaderflapping
+
+      - alert: SextonJobsNotLoaded
+        expr: |
+          max by (namespace, job) (max_over_time(sexton_jobs_loaded{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The leader cannot read its state or its jobs."
+          runbook: docs/alerts.md#sextonjobsnotloaded
+
+      - alert: SextonJobNotReady
+        expr: |
+          min by (namespace, job, job_name) (min_over_time(sexton_job_ready{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} is not ready."
+          runbook: docs/alerts.md#sextonjobnotready
+
+      - alert: SextonBacklogStale
+        # A long sweep that is working off an old backlog is healthy.
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_backlog_oldest_seconds{namespace="sexton",job="sexton"}[5m])) > 3600
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+          unless (
+            min by (namespace, job, job_name) (min_over_time(sexton_sweep_running{namespace="sexton",job="sexton"}[5m])) == 1
+            and sum by (namespace, job, job_name) (increase(sexton_actions_total{namespace="sexton",job="sexton",outcome="success"}[5m])) > 0
+          )
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} has objects that have been due for over an hour."
+          runbook: docs/alerts.md#sextonbacklogstale
+
+      - alert: SextonNoRecentSuccess
+        # A sweep may outlast its slots, as long as it advances and none has failed lately.
+        expr: |
+          time() - (max by (namespace, job, job_name) (max_over_time(sexton_success_deadline_timestamp_seconds{namespace="sexton",job="sexton"}[5m])) > 0) > 300
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+          unless (
+            min by (namespace, job, job_name) (min_over_time(sexton_sweep_running{namespace="sexton",job="sexton"}[5m])) == 1
+            and (
+              sum by (namespace, job, job_name) (increase(sexton_objects_scanned_total{namespace="sexton",job="sexton"}[5m])) > 0
+              or sum by (namespace, job, job_name) (increase(sexton_actions_total{namespace="sexton",job="sexton",outcome="success"}[5m])) > 0
+            )
+            unless sum by (namespace, job, job_name) (increase(sexton_runs_total{namespace="sexton",job="sexton",outcome="error"}[1h])) > 0
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} has not succeeded for longer than its schedule allows."
+          runbook: docs/alerts.md#sextonnorecentsuccess
+
+      - alert: SextonActionsFailing
+        expr: |
+          (sum by (namespace, job, job_name) (increase(sexton_actions_total{namespace="sexton",job="sexton",outcome="error"}[30m])) >= 5)
+          / sum by (namespace, job, job_name) (increase(sexton_actions_total{namespace="sexton",job="sexton",outcome=~"success|error"}[30m])) > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} fails in more than a tenth of its actions."
+          runbook: docs/alerts.md#sextonactionsfailing
+
+      - alert: SextonObjectsInError
+        expr: |
+          max by (namespace, job, job_name, reason) (max_over_time(sexton_error_objects{namespace="sexton",job="sexton"}[5m])) > 0
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} has objects in error ({{ $labels.reason }})."
+          runbook: docs/alerts.md#sextonobjectsinerror
+
+      - alert: SextonObjectsHeldForUnknown
+        expr: |
+          max by (namespace, job, job_name, reason) (max_over_time(sexton_held_objects{namespace="sexton",job="sexton",reason=~"related-unknown|lookup-unknown"}[5m])) > 0
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} holds objects for something that it cannot find out ({{ $labels.reason }})."
+          runbook: docs/alerts.md#sextonobjectsheldforunknown
+
+      - alert: SextonTargetsOnlyGrow
+        # Each peak is above the one before, and the day added a quarter and at least 1,000.
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[5m]))
+          > max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 6h))
+          and max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 6h))
+          > max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 12h))
+          and max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 12h))
+          > max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 18h))
+          and max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[5m]))
+          > 1.25 * max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 18h))
+          and max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[5m]))
+          >= 1000 + max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 18h))
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} has seen its objects only grow in number for a day."
+          runbook: docs/alerts.md#sextontargetsonlygrow
+
+      - alert: SextonCapReached
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_cap_reached{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} is held back by its maxActions."
+          runbook: docs/alerts.md#sextoncapreached
+
+      - alert: SextonObjectsStuck
+        expr: |
+          max by (namespace, job, job_name, reason) (max_over_time(sexton_stuck_objects{namespace="sexton",job="sexton"}[5m])) > 0
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} reports objects that need a person ({{ $labels.reason }})."
+          runbook: docs/alerts.md#sextonobjectsstuck

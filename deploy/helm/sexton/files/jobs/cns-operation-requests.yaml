@@ -1,0 +1,76 @@
+# The vSphere CSI driver writes a CnsVolumeOperationRequest for each volume operation, and a retry
+# reads it to learn whether vCenter already did the work. Once no retry can need it, it is litter.
+apiVersion: sexton.dev/v1alpha1
+kind: SextonJob
+metadata:
+  name: cns-operation-requests
+spec:
+  description: Deletes the vSphere CSI driver's finished operation records.
+  params:
+    minAge: 15m     # how long after its last task began a finished record stays
+    stuckAfter: 1h  # when a task that is still InProgress is reported
+  require:
+    - that: duration(params.minAge) >= duration('0') && duration(params.stuckAfter) >= duration('0')
+      message: minAge and stuckAfter must be durations, and not negative
+  target:
+    resources: [cnsvolumeoperationrequests.cns.vmware.com]
+    optional: true          # a cluster without the driver has nothing to clean
+    systemNamespaces: true  # RKE2 runs the driver in kube-system
+  triggers:
+    schedule: "*/15 * * * *"
+    onStart: true
+
+  # Both guards only ever lift: a bound claim never returns to Pending. One list serves a sweep.
+  related:
+    pendingClaims:
+      resources: [persistentvolumeclaims]
+      when: object.?status.phase.orValue('Pending') == 'Pending'
+      key: "'pvc-' + object.metadata.uid"
+      oneWay: true
+    unreadySnapshots:
+      resources: [volumesnapshots.snapshot.storage.k8s.io]
+      optional: true
+      when: "!object.?status.readyToUse.orValue(false)"
+      key: "'snapshot-' + object.metadata.uid"
+      oneWay: true
+
+  variables:
+    name: object.metadata.name
+    # Records are reused, so only the last task counts.
+    tasks: object.?status.latestOperationDetails.orValue([])
+    task: tasks[size(tasks) - 1]
+    status: "size(tasks) == 0 ? 'NoTask' : task.?taskStatus.orValue('')"
+    started: "size(tasks) == 0 ? created(object) : timestamp(task.taskInvocationTimestamp)"
+
+  rules:
+    # The driver may still be waiting for this task, so the record is never deleted.
+    - name: stuck
+      when: status == 'InProgress'
+      due: started + duration(params.stuckAfter)
+      action:
+        report: {alert: true}
+
+    - name: finished
+      when: status != 'InProgress'
+      due: started + duration(params.minAge)
+      unless:
+        # It stops a retry from making orphan snapshots.
+        - reason: partially-failed
+          when: status == 'PartiallyFailed'
+        # A newer driver may mean anything by a status that is not listed here.
+        - reason: unknown-status
+          when: "!(status in ['Success', 'Error', 'TrackingAborted', 'NoTask'])"
+        # After this error the driver still treats the task as running.
+        - reason: list-view-error
+          when: status == 'Error' && task.?error.orValue('').contains('failed to add task to list view')
+        # Deleting the record would lower the quota that it has reserved.
+        - reason: quota-reserved
+          when: has(object.?status.quotaDetails.reserved) && quantity(object.status.quotaDetails.reserved).sign() != 0
+        # The provisioner is still retrying, and without the record could make a second volume.
+        - reason: claim-pending
+          when: name.startsWith('pvc-') && size(related.pendingClaims(name)) > 0
+        # Likewise for a snapshot, whose record is named snapshot-<uid>-<volume>.
+        - reason: snapshot-not-ready
+          when: name.startsWith('snapshot-') && size(related.unreadySnapshots(name.find('^snapshot-.{36}'))) > 0
+      action:
+        delete: {}

@@ -1,0 +1,185 @@
+# A CSI driver's pods run on the nodes that carry a label. These two jobs keep that label on the
+# selected nodes, and take it from the others only once the driver has no work left there.
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata:
+      name: csi-node-selector
+    spec:
+      description: Labels the nodes on which a CSI driver should run, or is still needed.
+      params: &params
+        driver: nfs.csi.k8s.io
+        label: storage.deckhouse.io/csi-nfs-node  # what the driver's pods follow
+        nodeSelector: {kubernetes.io/os: linux}   # the nodes that should have it
+        driverNamespace: d8-csi-nfs               # where the controller's pod runs
+        controllerLabels: {app: csi-controller}   # how to tell that pod from the others there
+      require: &require
+        - that: params.driver != '' && params.label != '' && params.driverNamespace != ''
+          message: driver, label and driverNamespace must not be empty
+        - that: size(params.controllerLabels) > 0
+          message: controllerLabels must not be empty, or every pod would count as the controller
+        - that: "!(params.label in params.nodeSelector)"
+          message: nodeSelector must not name the label that this job sets
+      target:
+        resources: [nodes]
+        metadataOnly: true
+      triggers:
+        watch: true
+
+      related:
+        # By node, the live pods that mount a claim or an inline volume of the driver.
+        pods:
+          resources: [pods]
+          when: "!podFinished(object) && (size(claimNames(object)) > 0 || mountsInline(object))"
+          key: object.spec.?nodeName
+          value: "{'ns': object.metadata.namespace, 'claims': claimNames(object), 'inline': mountsInline(object)}"
+        # The node of each live controller pod.
+        controllerNodes:
+          resources: [pods]
+          namespaces: ["${params.driverNamespace}"]
+          labelSelector: {matchLabels: "${params.controllerLabels}"}
+          when: "!podFinished(object)"
+          value: object.spec.?nodeName.orValue('')
+        claims: &claims
+          resources: [persistentvolumeclaims]
+          byNamespace: true
+          key: object.metadata.name
+          value: claimFacts(object)
+        pendingClaims: &pendingClaims
+          resources: [persistentvolumeclaims]
+          when: object.?status.phase.orValue('Pending') == 'Pending'
+          value: claimFacts(object)
+        volumeDriver: &volumeDriver
+          resources: [persistentvolumes]
+          key: object.metadata.name
+          value: object.spec.?csi.driver.orValue('')
+        classDriver: &classDriver
+          resources: [storageclasses.storage.k8s.io]
+          key: object.metadata.name
+          value: object.provisioner
+        unreadySnapshots: &unreadySnapshots
+          resources: [volumesnapshots.snapshot.storage.k8s.io]
+          optional: true
+          when: "!object.?status.readyToUse.orValue(false)"
+          value: >-
+            {'ns': object.metadata.namespace,
+             'claim': object.spec.source.?persistentVolumeClaimName.orValue(''),
+             'content': object.?status.boundVolumeSnapshotContentName
+                          .or(object.spec.source.?volumeSnapshotContentName).orValue('')}
+        contentDriver: &contentDriver
+          resources: [volumesnapshotcontents.snapshot.storage.k8s.io]
+          optional: true
+          key: object.metadata.name
+          value: object.spec.driver
+
+      variables: &variables
+        selected(node): hasLabels(node, params.nodeSelector)
+        labelled(node): params.label in node.metadata.?labels.orValue({})
+        mountsInline(pod): pod.spec.?volumes.orValue([]).exists(v, v.?csi.driver.orValue('') == params.driver)
+        claimFacts(pvc): >-
+          {'volume': pvc.spec.?volumeName.orValue(''),
+           'provisioner': either(annotation(pvc, 'volume.kubernetes.io/storage-provisioner'),
+                                 annotation(pvc, 'volume.beta.kubernetes.io/storage-provisioner')),
+           'class': either(annotation(pvc, 'volume.beta.kubernetes.io/storage-class'),
+                           pvc.spec.?storageClassName.orValue(''))}
+        # The first of two answers that is not empty.
+        either(a, b): "a != '' ? a : b"
+
+        # A claim's driver is its volume's, else its provisioner, else its class's. '' is none found.
+        driverOfVolume(name): "name == '' ? '' : related.volumeDriver(name).first().orValue('')"
+        driverOfClass(name): "name == '' ? '' : related.classDriver(name).first().orValue('')"
+        driverOf(claim): either(driverOfVolume(claim.volume), either(claim.provisioner, driverOfClass(claim.class)))
+        # A volume that exists and is no CSI volume is known not to be the driver's.
+        untraceable(claim): driverOf(claim) == '' && size(related.volumeDriver(claim.volume)) == 0
+        # A snapshot's driver is its content's, else that of the claim that it is taken from.
+        driverOfSnapshot(snapshot): >-
+          either(snapshot.content == '' ? '' : related.contentDriver(snapshot.content).first().orValue(''),
+                 snapshot.claim == '' ? '' :
+                   related.claims(snapshot.ns, snapshot.claim).map(claim, driverOf(claim)).first().orValue(''))
+
+        claimPending: related.pendingClaims().exists(claim, driverOf(claim) == params.driver)
+        # A snapshot whose driver cannot be found may be this driver's.
+        snapshotPending: related.unreadySnapshots().exists(snapshot, driverOfSnapshot(snapshot) in [params.driver, ''])
+
+      rules:
+        - name: selected
+          when: selected(object) && !labelled(object)
+          action:
+            label: {set: {"${params.label}": "''"}}
+
+        - name: no-longer-selected
+          when: "!selected(object) && labelled(object)"
+          unless:
+            # Without the driver on its node, a pod's volume could never be unmounted.
+            - reason: volume-in-use
+              when: >-
+                related.pods(object.metadata.name).exists(pod, pod.inline || pod.claims.exists(name,
+                  related.claims(pod.ns, name).exists(claim, driverOf(claim) == params.driver)))
+            # A claim that is missing, or leads to no volume or class, may be the driver's.
+            # It holds this node alone.
+            - reason: claim-unknown
+              when: >-
+                related.pods(object.metadata.name).exists(pod, pod.claims.exists(name,
+                  related.claims(pod.ns, name).all(claim, untraceable(claim))))
+            # Moving the controller while it makes a volume could leave that volume orphaned.
+            - reason: claim-pending
+              when: object.metadata.name in related.controllerNodes() && claimPending
+            # Likewise for a snapshot.
+            - reason: snapshot-pending
+              when: object.metadata.name in related.controllerNodes() && snapshotPending
+          action:
+            label: {remove: ["${params.label}"]}
+
+        # With a wrong driverNamespace or controllerLabels, the last two guards protect nothing.
+        - name: controller-not-found
+          when: labelled(object) && size(related.controllerNodes()) == 0
+          action:
+            report: {alert: true}
+
+  # A DaemonSet's pod leaves a node that loses the label. A Deployment's pod has to be evicted.
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata:
+      name: csi-node-selector-controller
+    spec:
+      description: Evicts a CSI driver's controller from a node that has lost the driver's label.
+      params: *params
+      require: *require
+      target:
+        resources: [pods]
+        namespaces: ["${params.driverNamespace}"]
+        labelSelector: {matchLabels: "${params.controllerLabels}"}
+      triggers:
+        watch: true
+
+      related:
+        # A selected node is left out even before it is labelled, so a first start evicts nothing there.
+        releasedNodes:
+          resources: [nodes]
+          metadataOnly: true
+          when: "!selected(object) && !labelled(object)"
+          key: object.metadata.name
+        claims: *claims
+        pendingClaims: *pendingClaims
+        volumeDriver: *volumeDriver
+        classDriver: *classDriver
+        unreadySnapshots: *unreadySnapshots
+        contentDriver: *contentDriver
+      variables: *variables
+
+      rules:
+        - name: node-lost-label
+          when: has(object.spec.nodeName) && !podFinished(object) && size(related.releasedNodes(object.spec.nodeName)) > 0
+          unless:
+            # Work may have arrived since the label went; cutting it short could orphan a volume.
+            - reason: claim-pending
+              when: claimPending
+            # Likewise for a snapshot.
+            - reason: snapshot-pending
+              when: snapshotPending
+          action:
+            evict: {}
+          # A controller that does not follow the label could come back, and be evicted without end.
+          maxActions: {count: 10, per: 1h}

@@ -1,0 +1,163 @@
+# A dead node never unmounts its volumes, so they cannot follow their pods to another node.
+# Deleting a VolumeAttachment detaches the volume with no further check. If the node is only cut
+# off and is still writing, THAT CORRUPTS DATA. Read docs/force-detach.md before you enable this.
+apiVersion: sexton.dev/v1alpha1
+kind: SextonJob
+metadata:
+  name: force-detach
+spec:
+  description: Detaches volumes that no pod wants from dead nodes, and reports those that it may not.
+  params:
+    forceDetachOnTimeout: Disabled     # or Enabled, or FollowCluster (OpenShift's ControllerManager)
+    unmountTimeout: 6m                 # how long a node that is not Ready gets to unmount
+    drivers: [csi.vsphere.vmware.com]  # attachments of other drivers are ignored
+  require:
+    - that: params.forceDetachOnTimeout in ['Disabled', 'Enabled', 'FollowCluster']
+      message: forceDetachOnTimeout must be Disabled, Enabled or FollowCluster
+    - that: duration(params.unmountTimeout) > duration('0')
+      message: unmountTimeout must be a duration above zero
+    - that: size(params.drivers) > 0 && params.drivers.all(driver, type(driver) == string && driver != '')
+      message: drivers must list the name of at least one CSI driver
+  target:
+    resources: [volumeattachments.storage.k8s.io]
+  triggers:
+    watch: true
+
+  # Whatever cannot be read holds the attachments that rest on it. All is read again before a delete.
+  related:
+    nodes:
+      resources: [nodes]
+      key: object.metadata.name
+      value: >-
+        {'ready': isTrue(object, 'Ready'),
+         'since': condition(object, 'Ready').?lastTransitionTime.orValue(object.metadata.creationTimestamp),
+         'outOfService': hasTaint(object, 'node.kubernetes.io/out-of-service')}
+    heartbeats:
+      resources: [leases.coordination.k8s.io]
+      namespaces: [kube-node-lease]
+      when: has(object.spec.renewTime)
+      key: object.metadata.name
+      value: object.spec.renewTime
+    # A Terminating pod may still be writing, so it counts until all its containers report their end.
+    pods:
+      resources: [pods]
+      when: size(claimNames(object)) > 0 && !podFinished(object) && !(terminating(object) && containersEnded(object))
+      key: object.spec.?nodeName
+      value: "{'namespace': object.metadata.namespace, 'claims': claimNames(object), 'terminating': terminating(object)}"
+    volumeOfClaim:
+      resources: [persistentvolumeclaims]
+      byNamespace: true
+      key: object.metadata.name
+      value: object.spec.?volumeName.orValue('')
+    volumes:
+      resources: [persistentvolumes]
+      key: object.metadata.name
+      value: >-
+        {'disk': object.spec.?csi.volumeHandle.orValue(object.metadata.name),
+         'namespace': object.spec.?claimRef.?namespace.orValue(''),
+         'claim': object.spec.?claimRef.?name.orValue('')}
+    # Only the word Enabled enables: a renamed field or a new value may mean anything.
+    clusterAllows:
+      resources: [controllermanagers.config.openshift.io]
+      optional: true
+      key: object.metadata.name
+      value: object.?spec.?forceDetachOnTimeout.orValue('') == 'Enabled'
+
+  variables:
+    ours: object.spec.attacher in params.drivers
+
+    # The policy. A cluster that says no always wins, and one that says yes never overrides the param.
+    clusterSays: related.clusterAllows('cluster')
+    timeoutEnabled: >-
+      params.forceDetachOnTimeout == 'Enabled' && !(false in clusterSays) ||
+      params.forceDetachOnTimeout == 'FollowCluster' && true in clusterSays
+
+    # The node.
+    nodeExists: size(related.nodes(object.spec.nodeName)) > 0
+    node: related.nodes(object.spec.nodeName)[0]
+    nodeDown: "!node.ready || node.outOfService"
+    heartbeats: related.heartbeats(object.spec.nodeName)
+
+    # The volume.
+    volumeName: object.spec.source.?persistentVolumeName.orValue('')
+    volume: related.volumes(volumeName)[0]
+    volumeKnown: volumeName != '' && size(related.volumes(volumeName)) > 0 && volume.claim != ''
+
+    # The pods on the node. Two PersistentVolumes may name one disk, and then share one attachment.
+    pods: related.pods(object.spec.nodeName)
+    ownsVolume(pod): pod.namespace == volume.namespace && volume.claim in pod.claims
+    sharesDisk(pod): >-
+      pod.claims.exists(claim, related.volumeOfClaim(pod.namespace, claim).exists(name,
+        name != '' && related.volumes(name).exists(other, other.disk == volume.disk)))
+    users: pods.filter(pod, ownsVolume(pod) || sharesDisk(pod))
+    unwanted: size(users) == 0
+    claimsKnown: >-
+      pods.all(pod, pod.claims.all(claim, related.volumeOfClaim(pod.namespace, claim).exists(name,
+        name == '' || size(related.volumes(name)) > 0)))
+
+    terminating(thing): has(thing.metadata.deletionTimestamp)
+    containers(pod): >-
+      pod.?status.?containerStatuses.orValue([]) + pod.?status.?initContainerStatuses.orValue([]) +
+      pod.?status.?ephemeralContainerStatuses.orValue([])
+    containersEnded(pod): size(containers(pod)) > 0 && containers(pod).all(container, has(container.state.terminated))
+
+  # The first rule that matches and is due decides, so the first three keep the deletes from guessing.
+  rules:
+    # A deleted Node takes its Lease with it, but the machine may still be running.
+    - name: node-missing
+      when: ours && !nodeExists
+      action:
+        report: {alert: true}
+
+    # With no PersistentVolume (a migrated inline volume has none) or no claim, its pods cannot be found.
+    - name: volume-unresolved
+      when: ours && nodeDown && !volumeKnown
+      action:
+        report: {alert: true}
+
+    # A pod on this node names a claim that leads nowhere, so it may be using this very disk.
+    - name: claim-unresolved
+      when: ours && nodeDown && unwanted && !claimsKnown
+      action:
+        report: {alert: true}
+
+    # The taint is an administrator's word that the machine is off. It counts under any policy.
+    - name: out-of-service
+      when: ours && node.outOfService && unwanted
+      unless:
+        # A kubelet that renews its Lease is alive and may be writing, whatever its Node says.
+        - &node-alive
+          reason: node-alive
+          when: size(heartbeats) > 0
+          until: timestamp(heartbeats[0]) + duration('2m')
+      action:
+        delete: {}
+
+    # The time counts from when the last pod let go, not from when the node failed.
+    - name: unmount-timeout
+      when: ours && !node.ready && unwanted && timeoutEnabled
+      for: ${params.unmountTimeout}
+      unless:
+        - *node-alive
+      action:
+        delete: {}
+
+    # The rest is stuck, and needs a person. None of these rules matches while the timer above runs.
+    - name: detach-unfinished
+      when: ours && terminating(object)
+      due: timestamp(object.metadata.deletionTimestamp) + duration(params.unmountTimeout)
+      action:
+        report: {alert: true}
+
+    - name: policy-disabled
+      when: ours && !terminating(object) && !node.ready && unwanted && !timeoutEnabled
+      due: timestamp(node.since) + duration(params.unmountTimeout)
+      action:
+        report: {alert: true}
+
+    # No kubelet is there to confirm that these pods have ended, so they keep the volume for ever.
+    - name: pod-terminating
+      when: ours && !node.ready && !unwanted && users.all(pod, pod.terminating)
+      due: timestamp(node.since) + duration(params.unmountTimeout)
+      action:
+        report: {alert: true}

@@ -1,0 +1,45 @@
+# The API group of each of Kubernetes' own resources that a job may name by its plural alone.
+namespaced:
+  configmaps: ""
+  endpoints: ""
+  events: ""
+  limitranges: ""
+  persistentvolumeclaims: ""
+  pods: ""
+  podtemplates: ""
+  replicationcontrollers: ""
+  resourcequotas: ""
+  secrets: ""
+  serviceaccounts: ""
+  services: ""
+  controllerrevisions: apps
+  daemonsets: apps
+  deployments: apps
+  replicasets: apps
+  statefulsets: apps
+  horizontalpodautoscalers: autoscaling
+  cronjobs: batch
+  jobs: batch
+  leases: coordination.k8s.io
+  endpointslices: discovery.k8s.io
+  ingresses: networking.k8s.io
+  networkpolicies: networking.k8s.io
+  poddisruptionbudgets: policy
+  rolebindings: rbac.authorization.k8s.io
+  roles: rbac.authorization.k8s.io
+  csistoragecapacities: storage.k8s.io
+clusterScoped:
+  namespaces: ""
+  nodes: ""
+  persistentvolumes: ""
+  mutatingwebhookconfigurations: admissionregistration.k8s.io
+  validatingwebhookconfigurations: admissionregistration.k8s.io
+  certificatesigningrequests: certificates.k8s.io
+  ingressclasses: networking.k8s.io
+  clusterrolebindings: rbac.authorization.k8s.io
+  clusterroles: rbac.authorization.k8s.io
+  priorityclasses: scheduling.k8s.io
+  csidrivers: storage.k8s.io
+  csinodes: storage.k8s.io
+  storageclasses: storage.k8s.io
+  volumeattachments: storage.k8s.io

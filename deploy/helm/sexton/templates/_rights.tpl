@@ -1,0 +1,120 @@
+{{/*
+What `sexton rbac` works out, from a job's spec. A test holds the two equal.
+A right is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namespace is the whole cluster.
+*/}}
+
+{{/* The spec as JSON, with each ${params.NAME} replaced by its value. */}}
+{{- define "sexton.resolved" }}
+{{- $json := toJson . }}
+{{- range $name, $value := .params }}
+  {{- $json = replace (printf "\"${params.%s}\"" $name) (toJson $value) $json }}
+{{- end }}
+{{- $json }}
+{{- end }}
+
+{{/* A JSON list with each resource of .selection in each place where it is read. */}}
+{{- define "sexton.places" }}
+{{- $table := .root.Files.Get "resources.yaml" | fromYaml }}
+{{- $groups := merge (dict) $table.namespaced $table.clusterScoped }}
+{{- $named := list }}
+{{- range $namespace := .selection.namespaces }}
+  {{- $excluded := false }}
+  {{- range $.selection.excludeNamespaces }}
+    {{- $excluded = or $excluded (regexMatch (printf "^%s$" (toString . | replace "*" ".*")) (toString $namespace)) }}
+  {{- end }}
+  {{- if not $excluded }}{{ $named = append $named (toString $namespace) }}{{ end }}
+{{- end }}
+{{- $everywhere := or (empty .selection.namespaces) (contains "*" (join "," .selection.namespaces)) }}
+{{- $places := list }}
+{{- range .selection.resources }}
+  {{- $plural := splitList "." . | first }}
+  {{- $group := regexReplaceAll "^[^.]*\\.?(v[0-9][a-z0-9]*(\\.|$))?" . "" }}
+  {{- if not (and (regexMatch "^[a-z0-9-]+s(\\.[a-z0-9.-]+)?$" .) (or $group (hasKey $groups $plural))) }}
+    {{- fail (printf "write the resource `%s` as PLURAL.GROUP, such as pods or builds.example.com" .) }}
+  {{- end }}
+  {{- $group = $group | default (get $groups $plural) }}
+  {{- $clusterScoped := and (hasKey $table.clusterScoped $plural) (eq $group (get $groups $plural)) }}
+  {{- range ternary (list "") $named (or $clusterScoped $everywhere) }}
+    {{- $places = append $places (dict "namespace" . "group" $group "plural" $plural "clusterScoped" $clusterScoped) }}
+  {{- end }}
+{{- end }}
+{{- toJson $places }}
+{{- end }}
+
+{{/* The rights, separated by spaces, that .action needs at one .place. */}}
+{{- define "sexton.writes" }}
+{{- $at := printf "%s|%s|%s" .place.namespace .place.group .place.plural }}
+{{- range $kind, $settings := .action }}
+  {{- $settings = $settings | default dict }}
+  {{- if eq $kind "delete" }} {{ $at }}||delete
+  {{- else if has $kind (list "label" "annotate" "taint" "patch") }} {{ $at }}||patch
+  {{- else if eq $kind "evict" }} {{ $.place.namespace }}||pods/eviction||create
+  {{- else if eq $kind "report" }}
+    {{- if $settings.event }} {{ ternary "default" $.place.namespace $.place.clusterScoped }}||events||create{{ end }}
+  {{- else if eq $kind "createJob" }}
+    {{- range list "create" "list" }} {{ $settings.namespace | default $.place.namespace }}|batch|jobs||{{ . }}{{ end }}
+  {{- else if eq $kind "cloudEvent" }}
+    {{- with ($settings.bearerToken).secret }} {{ .namespace }}||secrets|{{ .name }}|get{{ end }}
+  {{- else }}{{ fail (printf "the chart does not know the rights of the action `%s`" $kind) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Adds the rights of .spec to the dict .rights. */}}
+{{- define "sexton.addRights" }}
+{{- $spec := include "sexton.resolved" .spec | fromJson }}
+{{- $target := $spec.target }}
+{{- $watch := ($spec.triggers).watch }}
+{{- $selections := append (values ($spec.related | default dict)) $target }}
+{{- if hasKey $target "namespaceSelector" }}
+  {{- $selections = append $selections (dict "resources" (list "namespaces")) }}
+{{- end }}
+{{- $needed := list }}
+{{- range $selections }}
+  {{- range include "sexton.places" (dict "root" $.root "selection" .) | fromJsonArray }}
+    {{- $at := printf "%s|%s|%s||" .namespace .group .plural }}
+    {{- $needed = append $needed (print $at "list") }}
+    {{- if $watch }}{{ $needed = append $needed (print $at "watch") }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- range $place := include "sexton.places" (dict "root" .root "selection" $target) | fromJsonArray }}
+  {{- $rereads := $watch }}
+  {{- range ternary (list) $spec.rules (not (not $spec.dryRun)) }}
+    {{- $writes := include "sexton.writes" (dict "action" .action "place" $place) | splitList " " | compact }}
+    {{- $needed = concat $needed $writes }}
+    {{- $rereads = or $rereads $writes (hasKey .action "cloudEvent") }}
+  {{- end }}
+  {{- /* With a selector, an object is read again by a list. */}}
+  {{- if and $rereads (not (hasKey $target "labelSelector")) (not (hasKey $target "fieldSelector")) }}
+    {{- $needed = append $needed (printf "%s|%s|%s||get" .namespace .group .plural) }}
+  {{- end }}
+{{- end }}
+{{- range $needed }}
+  {{- $right := split "|" . }}
+  {{- if not (and $right._0 (has (printf "|%s|%s||%s" $right._1 $right._2 $right._4) $needed)) }}
+    {{- $_ := set $.rights . true }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The roles and bindings for .rights. Takes root, name and allowClusterWide too. */}}
+{{- define "sexton.jobRoles" }}
+{{- $roles := dict }}
+{{- range $key, $_ := .rights }}
+  {{- $right := split "|" $key }}
+  {{- if and (not $right._0) (not $right._1) (has $right._2 (list "secrets" "configmaps")) (not (has $right._2 $.allowClusterWide)) }}
+    {{- fail (printf "%[1]s needs %[2]s in every namespace. Name its namespaces in jobs.%[1]s.params, or add %[2]s to jobs.%[1]s.allowClusterWide" $.name $right._2) }}
+  {{- end }}
+  {{- $rules := get $roles $right._0 | default dict }}
+  {{- $subject := join "|" (list $right._1 $right._2 $right._3) }}
+  {{- $rule := get $rules $subject | default (dict "apiGroups" (list $right._1) "resources" (list $right._2) "verbs" list) }}
+  {{- with $right._3 }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
+  {{- $_ := set $rule "verbs" (append $rule.verbs $right._4) }}
+  {{- $_ := set $roles $right._0 (set $rules $subject $rule) }}
+{{- end }}
+{{- range $namespace, $rules := $roles }}
+  {{- $sorted := list }}
+  {{- range $rules }}{{ $sorted = append $sorted . }}{{ end }}
+  {{- include "sexton.role" (dict "root" $.root "name" (print "job:" $.name) "namespace" $namespace "rules" $sorted) }}
+{{- end }}
+{{- end }}

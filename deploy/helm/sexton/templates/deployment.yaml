@@ -1,0 +1,116 @@
+{{- $name := include "sexton.name" . }}
+{{- $archive := .Values.archive -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "sexton.metadata" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if and $archive.enabled (le (int .Values.replicas) 1) }}
+  # The claim may be one that only one node can mount.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "sexton.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "sexton.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}{{ dict $key $value | toYaml | nindent 6 }}{{ end }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range .Values.spreadOver }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "sexton.selector" $ | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: sexton
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --job-selector={{ with .Values.install }}sexton.dev/install={{ . }}{{ else }}!sexton.dev/install{{ end }}
+            - --listen=:{{ .Values.metrics.port }}
+            {{- if .Values.statusPage.enabled }}
+            - --ui-listen=127.0.0.1:{{ .Values.statusPage.port }}
+            {{- end }}
+            - --leader-election-namespace={{ .Release.Namespace }}
+            - --leader-election-lease-name={{ $name }}
+            - --leader-election-lease-duration={{ .Values.leaderElection.leaseDuration }}
+            - --leader-election-renew-deadline={{ .Values.leaderElection.renewDeadline }}
+            - --leader-election-retry-period={{ .Values.leaderElection.retryPeriod }}
+            - --rate={{ toJson .Values.rate | trimAll "\"" }}
+            - --log-format={{ .Values.log.format }}
+            - --log-level={{ .Values.log.level }}
+            {{- range .Values.allowHosts }}
+            - {{ print "--allow-host=" . | quote }}
+            {{- end }}
+            {{- if .Values.credentials.existingSecret }}
+            - --credentials-dir=/etc/sexton/credentials
+            {{- end }}
+            {{- if $archive.enabled }}
+            - --archive-dir=/var/lib/sexton/archive
+            {{- if $archive.secrets }}
+            - --archive-secrets
+            {{- end }}
+            {{- with $archive.retention }}
+            - --archive-retention={{ . }}
+            {{- end }}
+            {{- with $archive.maxSize }}
+            - --archive-max-size={{ . }}
+            {{- end }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - name: metrics
+              containerPort: {{ .Values.metrics.port }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            {{- toYaml .Values.securityContext | nindent 12 }}
+      {{- if or .Values.credentials.existingSecret $archive.enabled }}
+          volumeMounts:
+            {{- if .Values.credentials.existingSecret }}
+            - {name: credentials, mountPath: /etc/sexton/credentials, readOnly: true}
+            {{- end }}
+            {{- if $archive.enabled }}
+            - {name: archive, mountPath: /var/lib/sexton/archive}
+            {{- end }}
+      volumes:
+        {{- with .Values.credentials.existingSecret }}
+        - name: credentials
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- if $archive.enabled }}
+        - name: archive
+          persistentVolumeClaim: {claimName: {{ $archive.existingClaim | default $name | quote }}}
+        {{- end }}
+      {{- end }}

@@ -1,0 +1,46 @@
+{{- $shipped := dict }}
+{{- range $path, $_ := .Files.Glob "files/jobs/*.yaml" }}
+  {{- $_ := set $shipped (base $path | trimSuffix ".yaml") $path }}
+{{- end }}
+{{- range $name, $_ := .Values.jobs }}
+  {{- if not (hasKey $shipped $name) }}
+    {{- fail (printf "jobs.%s is not a shipped job. They are: %s" $name (keys $shipped | sortAlpha | join ", ")) }}
+  {{- end }}
+{{- end }}
+
+{{- range $name, $path := $shipped }}
+{{- $values := get $.Values.jobs $name | default dict }}
+{{- if dig "enabled" (and (eq $name "cns-operation-requests") (empty $.Values.install)) $values }}
+{{- $file := $.Files.Get $path | fromYaml }}
+{{- $rights := dict }}
+{{- $unknown := $values.params | default dict }}
+{{- range $job := $file.items | default (list $file) }}
+  {{- $spec := mergeOverwrite $job.spec (pick $values "dryRun" "suspend" "triggers" "limits" | deepCopy) }}
+  {{- range $param, $value := $values.params }}
+    {{- if hasKey ($spec.params | default dict) $param }}
+      {{- $default := get $spec.params $param }}
+      {{- if ne (kindOf $value | replace "int64" "float64") (kindOf $default) }}
+        {{- fail (printf "jobs.%s.params.%s must be of the same type as its default, %s" $name $param (toJson $default)) }}
+      {{- end }}
+      {{- $_ := set $spec.params $param $value }}
+      {{- $unknown = omit $unknown $param }}
+    {{- end }}
+  {{- end }}
+  {{- $_ := include "sexton.addRights" (dict "root" $ "spec" $spec "rights" $rights) }}
+---
+apiVersion: {{ $job.apiVersion }}
+kind: {{ $job.kind }}
+metadata:
+  name: {{ $job.metadata.name }}{{ include "sexton.suffix" $ }}
+  labels:
+    {{- include "sexton.labels" $ | nindent 4 }}
+    {{- with $.Values.install }}
+    sexton.dev/install: {{ quote . }}
+    {{- end }}
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}
+{{- with $unknown }}{{ fail (printf "%s has no param %s" $name (keys . | sortAlpha | join ", ")) }}{{ end }}
+{{- include "sexton.jobRoles" (dict "root" $ "name" $name "rights" $rights "allowClusterWide" ($values.allowClusterWide | default list)) }}
+{{- end }}
+{{- end }}

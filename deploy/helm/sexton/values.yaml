@@ -1,0 +1,88 @@
+# Empty: everything is named `sexton`, and runs the SextonJobs that have no label sexton.dev/install.
+# A further release sets a name. It is then `sexton-NAME`, and runs those labelled sexton.dev/install=NAME.
+install: ""
+
+image:
+  repository: localhost/sexton  # no image is published: build and push your own
+  tag: ""                       # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Shipped jobs, by the name that `sexton jobs` lists. Each gets the rights that it needs with these settings.
+# Only cns-operation-requests is on unless set, and only where `install` is empty.
+jobs: {}
+#  force-detach:
+#    enabled: true
+#    params: {unmountTimeout: 10m}  # each replaces the job's default
+#    dryRun: false
+#    suspend: false
+#    triggers: {}                   # merged into the job's own, as is `limits`
+#    limits: {}
+#    allowClusterWide: []           # `secrets` or `configmaps`, if the job needs them in every namespace
+
+rate: 250        # writes a second, or `unlimited`
+allowHosts: []   # each HOST:PORT that lookups and CloudEvents may call
+credentials:
+  existingSecret: ""  # its keys are the files that a CloudEvent's `bearerToken.file` may name
+log:
+  format: json
+  level: info
+extraArgs: []
+extraEnv: []
+
+archive:
+  enabled: false
+  existingClaim: ""     # ReadWriteMany. Required with several replicas; for one, the chart can make a claim
+  size: 1Gi             # of the claim that the chart makes
+  storageClassName: ""
+  secrets: false        # --archive-secrets
+  retention: ""         # --archive-retention
+  maxSize: ""           # --archive-max-size
+
+replicas: 3
+leaderElection:
+  leaseDuration: 15s
+  renewDeadline: 10s
+  retryPeriod: 5s
+flowSchema:
+  enabled: true  # keeps renewals out of the queue in which Sexton's own deletes wait
+podDisruptionBudget:
+  enabled: true
+
+metrics:
+  port: 8080
+statusPage:
+  enabled: true
+  port: 8081  # on 127.0.0.1, for `kubectl port-forward`
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboard:
+  enabled: false
+  namespace: ""  # the release's
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+# There is no runAsUser, so that OpenShift can choose one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]

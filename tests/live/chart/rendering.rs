@@ -1,0 +1,169 @@
+//! What the chart renders, with no cluster.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use testbed::{Output, Tool, command, scratch_dir, scratch_file};
+
+use super::{CHART, FLAGSHIP};
+use crate::SEXTON;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+async fn template(chart: &str, values: Value, args: &[&str]) -> Output {
+    let mut helm = Tool::HELM.command();
+    helm.args(["template", "any", chart, "-nops", "--kube-version=1.34.0"]).args(args);
+    helm.arg("-f").arg(scratch_file("values.json", values.to_string()));
+    Output::of(helm).await
+}
+
+fn objects(output: Output) -> Vec<Value> {
+    serde_saphyr::from_multiple(&output.exits(0).stdout).unwrap()
+}
+
+fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    let found: Vec<_> = objects.iter().filter(|object| object["kind"] == kind).collect();
+    assert_eq!(found.len(), 1, "objects of kind {kind}");
+    found[0]
+}
+
+/// One line for each verb of each rule of the roles whose name has `part`.
+fn rights(objects: &[Value], part: &str) -> BTreeSet<String> {
+    let mut rights = BTreeSet::new();
+    for role in objects.iter().filter(|object| object["metadata"]["name"].as_str().unwrap().contains(part)) {
+        for rule in role["rules"].as_array().into_iter().flatten() {
+            let place = &role["metadata"]["namespace"];
+            let subject = json!([place, rule["apiGroups"], rule["resources"], rule["resourceNames"]]);
+            rights.extend(rule["verbs"].as_array().unwrap().iter().map(|verb| format!("{verb} {subject}")));
+        }
+    }
+    rights
+}
+
+async fn copy(paths: &[&str], to: &Path) {
+    let mut cp = command("cp");
+    cp.current_dir(ROOT).arg("-R").args(paths).arg(to);
+    Output::of(cp).await.exits(0);
+}
+
+/// A copy of the chart that ships one more job, `probe`, and the path of that job.
+async fn chart_with(spec: &Value) -> (String, String) {
+    let folder = scratch_dir();
+    copy(&[CHART], &folder).await;
+    let chart = format!("{}/sexton", folder.display());
+    let path = format!("{chart}/files/jobs/probe.yaml");
+    let job =
+        json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "SextonJob", "metadata": {"name": "probe"}, "spec": spec});
+    fs::write(&path, job.to_string()).unwrap();
+    (chart, path)
+}
+
+async fn assert_same_rights(chart: &str, path: &str, params: Value) {
+    let name = Path::new(path).file_stem().unwrap().to_str().unwrap();
+    let job = json!({"enabled": true, "params": params, "allowClusterWide": ["secrets", "configmaps"]});
+    let rendered = objects(template(chart, json!({"install": "b", "jobs": {name: job}}), &[]).await);
+    let jobs: Value = rendered.iter().filter(|object| object["kind"] == "SextonJob").cloned().collect();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": jobs});
+    SEXTON.offline(&["check", &scratch_file("jobs.json", list.to_string())]).await.exits(0);
+    let mut rbac = SEXTON.command(&["rbac", path, "-nops", "--leader-election-lease-name=sexton-b"]);
+    rbac.args(params.as_object().unwrap().iter().map(|(param, value)| format!("--set={param}={value}")));
+    let granted = &rights(&rendered, ":job:") | &rights(&rendered, ":state");
+    assert_eq!(granted, rights(&objects(Output::of(rbac).await), ""), "{name} with {params}");
+}
+
+#[tokio::test]
+async fn the_generated_files_are_current() {
+    let fresh = scratch_dir();
+    copy(&["deploy", "jobs", "dashboards"], &fresh).await;
+    let mut generate = command("bash");
+    generate.arg(fresh.join("deploy/generate"));
+    generate.env("SEXTON", env!("CARGO_BIN_EXE_sexton")).env("HELM", Tool::HELM.path().unwrap());
+    Output::of(generate).await.exits(0);
+    let mut diff = command("diff");
+    diff.arg("-ru").arg(super::DEPLOY).arg(fresh.join("deploy"));
+    let difference = Output::of(diff).await;
+    assert_eq!(difference.code, Some(0), "run deploy/generate:\n{}", difference.stdout);
+}
+
+#[tokio::test]
+async fn each_shipped_job_gets_the_rights_that_sexton_rbac_prints() {
+    for file in fs::read_dir(format!("{CHART}/files/jobs")).unwrap() {
+        let path = file.unwrap().path().display().to_string();
+        assert_same_rights(CHART, &path, json!({})).await;
+        if fs::read_to_string(&path).unwrap().contains("${params.namespaces}") {
+            assert_same_rights(CHART, &path, json!({"namespaces": ["a", "b"]})).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn rights_follow_params_and_actions_and_secrets_everywhere_take_a_value() {
+    let pod = json!({"spec": {"template": {"spec": {"containers": [{"name": "c", "image": "c"}]}}}});
+    let token = json!({"secret": {"namespace": "ops", "name": "sink", "key": "token"}});
+    let actions = [
+        json!({"delete": {}}),
+        json!({"report": {"event": true}}),
+        json!({"annotate": {"remove": ["a"]}}),
+        json!({"createJob": {"namespace": "work", "template": pod}}),
+        json!({"cloudEvent": {"url": "https://sink.example.test", "bearerToken": token}}),
+    ];
+    let rules = actions.iter().zip('a'..).map(|(action, name)| json!({"name": name, "when": "true", "action": action}));
+    let mut spec = json!({
+        "params": {"resources": ["secrets"], "namespaces": ["*"]}, "rules": rules.collect::<Value>(),
+        "target": {"resources": "${params.resources}", "namespaces": "${params.namespaces}",
+            "excludeNamespaces": ["old-*"], "namespaceSelector": {"matchLabels": {"a": "b"}}}});
+    for dry_run in [false, true] {
+        spec["dryRun"] = dry_run.into();
+        let (chart, path) = chart_with(&spec).await;
+        let resources = ["jobs.batch", "deployments", "builds.v1.example.com"];
+        assert_same_rights(&chart, &path, json!({})).await;
+        assert_same_rights(&chart, &path, json!({"resources": resources, "namespaces": ["a", "old-b"]})).await;
+        let enabled = json!({"jobs": {"probe": {"enabled": true}}});
+        template(&chart, enabled, &[]).await.exits(1).says("add secrets to jobs.probe.allowClusterWide");
+    }
+    spec["dryRun"] = false.into();
+    spec["target"] = json!({"resources": ["nodes"], "labelSelector": {"matchLabels": {"a": "b"}}});
+    let (chart, path) = chart_with(&spec).await;
+    assert_same_rights(&chart, &path, json!({})).await;
+}
+
+#[tokio::test]
+async fn mistaken_values_are_refused() {
+    for (values, message) in [
+        (json!({"replica": 2}), "replica"),
+        (json!({"jobs": {"force-detatch": {"enabled": true}}}), "not a shipped job"),
+        (json!({"jobs": {FLAGSHIP: {"params": {"minage": "1h"}}}}), "has no param minage"),
+        (json!({"jobs": {FLAGSHIP: {"params": {"minAge": ["1h"]}}}}), "same type"),
+        (json!({"archive": {"enabled": true}}), "archive.existingClaim"),
+    ] {
+        template(CHART, values, &[]).await.exits(1).says(message);
+    }
+}
+
+#[tokio::test]
+async fn with_every_option_on_all_is_marked_keep_and_the_alerts_are_the_installs_own() {
+    let values = json!({"install": "b", "replicas": 1, "archive": {"enabled": true}, "allowHosts": ["probe:80"],
+        "credentials": {"existingSecret": "tokens"}, "jobs": {FLAGSHIP: {"enabled": true, "params": {"minAge": "2h"}}}});
+    let examples = format!("-f={CHART}/examples/openshift.yaml,{CHART}/examples/kube-prometheus-stack.yaml");
+    let all = objects(template(CHART, values, &["--include-crds", &examples]).await);
+    for object in &all {
+        assert_eq!(object["metadata"]["labels"]["sexton.dev/keep"], "true", "{}", object["kind"]);
+    }
+    assert_eq!(only(&all, "CustomResourceDefinition")["metadata"]["name"], "sextonjobs.sexton.dev");
+    assert_eq!(only(&all, "SextonJob")["spec"]["params"]["minAge"], "2h");
+    assert_eq!(only(&all, "ServiceMonitor")["metadata"]["labels"]["release"], "kube-prometheus-stack");
+    assert_eq!(only(&all, "Service")["metadata"]["name"], "sexton-b");
+    let rules = only(&all, "PrometheusRule")["spec"]["groups"].to_string().replace('\\', "");
+    assert!(rules.contains(r#"namespace="ops",job="sexton-b""#), "{rules}");
+    assert!(!rules.contains(r#"job="sexton""#) && !rules.contains(r#""job":"sexton""#), "{rules}");
+    let dashboard = fs::read_to_string(format!("{ROOT}/dashboards/sexton.json")).unwrap();
+    assert_eq!(only(&all, "ConfigMap")["data"]["sexton.json"].as_str().unwrap().trim(), dashboard.trim());
+    let pod = &only(&all, "Deployment")["spec"]["template"]["spec"];
+    let claim = &only(&all, "PersistentVolumeClaim")["metadata"]["name"];
+    assert_eq!(&pod["volumes"][1]["persistentVolumeClaim"]["claimName"], claim);
+    for arg in ["--allow-host=probe:80", "--leader-election-lease-duration=137s"] {
+        assert!(pod["containers"][0]["args"].as_array().unwrap().contains(&arg.into()), "{arg}");
+    }
+}
