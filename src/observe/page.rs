@@ -10,6 +10,8 @@ use crate::expr::duration::relative;
 use crate::expr::time::{self, Time};
 use crate::run::board::{Activity, Outcome, Status};
 
+/// Few, so that the held objects below them stay in view.
+const RECENT_ROWS: usize = 10;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
 pub fn routes(replica: &Replica, path: &str) -> Option<Reply> {
@@ -61,7 +63,8 @@ fn work(replica: &Replica, now: Time) -> Markup {
         .iter()
         .flat_map(|(job, status)| status.notable.iter().map(move |(object, why)| (job, object, why)))
         .collect();
-    notable.sort_by_key(|(.., why)| std::cmp::Reverse(why.verdict));
+    notable.sort_by_key(|&(job, _, why)| (std::cmp::Reverse(why.verdict), job, &why.reason));
+    let is_sweeping = jobs.iter().any(|(_, status)| status.sweep.is_some());
     let in_all: u64 = jobs
         .iter()
         .flat_map(|(_, status)| {
@@ -71,22 +74,22 @@ fn work(replica: &Replica, now: Time) -> Markup {
     html! {
         h2 { "Jobs" }
         (table(&["Job", "State", "Backlog", "Objects", "Last success", "Next run"], jobs.iter().map(|(name, status)| job(name, status, now)), "There are no jobs."))
-        h2 { "Held, reported and in error" @if in_all > notable.len() as u64 { span .quiet { " · " (notable.len()) " of " (in_all) } } }
-        (table(&["Job", "Object", "Verdict", "Reason"], notable.iter().map(|(job, object, why)| html! {
-            td { (job) }
-            td { code { (object) } }
-            td { span .tag.bad[why.verdict == Verdict::Error] { (why.verdict.name()) } }
-            td { (why.reason) @if let Some(message) = &why.message { div .quiet { (message) } } }
-        }), "None."))
         h2 { "Recent actions" }
-        (table(&["When", "Job", "Rule", "Action", "Object", "Outcome"], recent.iter().map(|write| html! {
+        (table(&["When", "Job", "Rule", "Action", "Object", "Outcome"], recent.iter().take(RECENT_ROWS).map(|write| html! {
             td { (moment(Some(write.at), now)) }
             td { (write.job) }
             td { (write.rule) }
             td { (write.action) }
-            td { code { (write.object) } }
+            td { (object_name(&write.object)) }
             td { span .tag.good[write.outcome == Outcome::Success].bad[write.outcome == Outcome::Error] { (write.outcome.name()) } }
         }), "None yet."))
+        h2 { "Held, reported and in error" @if in_all > notable.len() as u64 { span .quiet { " · " (notable.len()) " of " (in_all) } } }
+        (table(&["Job", "Object", "Verdict", "Reason"], notable.iter().map(|(job, object, why)| html! {
+            td { (job) }
+            td { (object_name(object)) }
+            td { span .tag.warn[why.verdict == Verdict::Report].bad[why.verdict == Verdict::Error] { (why.verdict.name()) } }
+            td { (why.reason) @if let Some(message) = &why.message { div .quiet { (message) } } }
+        }), if is_sweeping { "A sweep is running; its objects are listed when it ends." } else { "None." }))
     }
 }
 
@@ -101,14 +104,24 @@ fn job(name: &str, status: &Status, now: Time) -> Markup {
             @for note in [&message].into_iter().chain(failure) { div .quiet { (note) } }
             @if let Some(sweep) = status.sweep {
                 div { progress value=(sweep.done) max=((sweep.done + sweep.left).max(1)) {} }
-                div .quiet { "sweeping: " (sweep.done) " done, " (sweep.left) " left" }
+                div .quiet.tally { "sweeping: " (sweep.done) " done, " (sweep.left) " left" }
             }
         }
         td { (summary.backlog.objects) @if summary.backlog.since.is_some() { div .quiet { "oldest due " (moment(summary.backlog.since, now)) } } }
-        td { @for (verdict, reason, count) in summary.tally.rows() { div { (count) " " (verdict.name()) " " span .quiet { (reason) } } } }
+        td {
+            @if summary.tally.total() == 0 { "–" }
+            @for (verdict, reason, count) in summary.tally.rows() { div .tally { span .count { (count) } " " (verdict.name()) " " span .quiet { (reason) } } }
+        }
         td { (moment(summary.last_success, now)) }
         td { @if summary.next_run.is_none() && job.is_some_and(|job| job.watch) { "watching" } @else { (moment(summary.next_run, now)) } }
     }
+}
+
+/// The API group would crowd out the name, so it is left to the tooltip.
+fn object_name(object: &str) -> Markup {
+    let (resource, name) = object.split_once('/').unwrap_or_default();
+    let plural = resource.split_once('.').map_or(resource, |(plural, _)| plural);
+    html! { code title=(object) { span .quiet { (plural) "/" } (name) } }
 }
 
 fn moment(moment: Option<Time>, now: Time) -> Markup {

@@ -1,6 +1,8 @@
 //! The demo's three replicas.
 
-use testbed::{Audit, ControlPlane, Replica, Sexton, eventually_some};
+use std::collections::HashMap;
+
+use testbed::{Audit, ControlPlane, Replica, Sexton, eventually_some, free_port};
 
 use crate::NAMESPACE;
 
@@ -11,14 +13,17 @@ const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/cns-operation-reque
 pub struct Fleet {
     cluster: ControlPlane,
     replicas: Vec<(&'static str, Replica)>,
+    pages: HashMap<&'static str, String>,
 }
 
 impl Fleet {
     pub async fn start(cluster: &ControlPlane) -> Self {
-        let mut replicas = Vec::new();
+        let (mut replicas, mut pages) = (Vec::new(), HashMap::new());
         for name in ["sexton-a", "sexton-b", "sexton-c"] {
+            let page = format!("127.0.0.1:{}", free_port());
             let args = [
                 JOB,
+                &format!("--ui-listen={page}"),
                 &format!("--leader-election-identity={name}"),
                 &format!("--leader-election-namespace={NAMESPACE}"),
                 &format!("--leader-election-lease-duration={LEASE_DURATION}"),
@@ -28,8 +33,13 @@ impl Fleet {
             let replica = SEXTON.replica(&cluster.user(), &args).await;
             println!("  {name}  pid {:<7} http://{}/metrics", replica.pid(), replica.address);
             replicas.push((name, replica));
+            pages.insert(name, page);
         }
-        Self { cluster: cluster.clone(), replicas }
+        Self { cluster: cluster.clone(), replicas, pages }
+    }
+
+    pub fn page_url(&self, name: &str) -> String {
+        format!("http://{}/", self.pages[name])
     }
 
     /// Waits until a running replica leads.

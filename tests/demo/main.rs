@@ -19,7 +19,7 @@ const NAMESPACE: &str = "vmware-system-csi";
 #[derive(Parser)]
 #[command(bin_name = "cargo demo")]
 struct Args {
-    /// Leave the cluster up until Ctrl-C, and print its kubeconfig
+    /// Leave the cluster up until Ctrl-C, and print its kubeconfig and the status page's address
     #[arg(long)]
     keep: bool,
 }
@@ -67,6 +67,7 @@ async fn main() -> Result<()> {
         println!("  export KUBECONFIG={}", cluster.admin().kubeconfig);
         println!("  kubectl get cnsvolumeoperationrequests,leases -n {NAMESPACE}");
         println!("  curl http://{}/metrics", leader.address);
+        println!("\n  The status page is at {}", fleet.page_url(name));
         tokio::signal::ctrl_c().await?;
     }
     heading("Cleaning up");
