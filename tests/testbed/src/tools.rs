@@ -9,12 +9,21 @@ use anyhow::{Context, Result, ensure};
 
 use crate::sandbox::{scratch_dir, tethered};
 
-/// A program, and the conda-forge release that provides it.
+/// A program, and where to get it.
 #[derive(Clone, Copy, Debug)]
 pub struct Tool {
     program: &'static str,
-    package: &'static str,
-    version: &'static str,
+    source: Source,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    CondaForge {
+        package: &'static str,
+        version: &'static str,
+    },
+    /// Debian's package of the program's own name, for what conda-forge lacks.
+    Apt,
 }
 
 const KUBERNETES: &str = "1.34.3";
@@ -28,69 +37,88 @@ impl Tool {
     pub const HELM: Self = Self::new("helm", "kubernetes-helm", "4.2.0");
     pub const KUSTOMIZE: Self = Self::new("kustomize", "kustomize", "5.8.1");
     pub const PROMETHEUS: Self = Self::new("prometheus", "prometheus", "2.34");
+    pub const PROMTOOL: Self = Self { program: "promtool", source: Source::Apt };
+    pub const CHROMIUM: Self = Self { program: "chromium", source: Source::Apt };
 
     const fn new(program: &'static str, package: &'static str, version: &'static str) -> Self {
-        Self { program, package, version }
+        Self { program, source: Source::CondaForge { package, version } }
     }
 
     /// The program from `KUBEBUILDER_ASSETS` or `PATH`, or else from the cache, filled on first use.
     pub fn path(self) -> Result<PathBuf> {
-        let Self { program, package, version } = self;
-        match find(program, &["KUBEBUILDER_ASSETS", "PATH"]) {
-            Some(path) => Ok(path),
-            None => self.cached().with_context(|| {
-                format!(
-                    "{program} is missing. Put it on PATH or in the folder that KUBEBUILDER_ASSETS \
-                     names, or install micromamba or Python 3 with pip, so that {package} \
-                     {version} can be fetched from conda-forge"
-                )
-            }),
+        let program = self.program;
+        if let Some(path) = find(program, &["KUBEBUILDER_ASSETS", "PATH"]) {
+            return Ok(path);
         }
+        let (prefix, remedy) = match self.source {
+            Source::CondaForge { package, version } => (
+                cached(&format!("{package}-{version}"), |prefix| install(&format!("{package}={version}"), prefix)),
+                format!(
+                    "install micromamba or Python 3 with pip, so that {package} {version} can be fetched from conda-forge"
+                ),
+            ),
+            Source::Apt => (
+                cached(program, |prefix| unpack(program, prefix)),
+                "install it with your system's package manager (on Ubuntu, Chromium is a snap)".to_owned(),
+            ),
+        };
+        let prefix = prefix.with_context(|| {
+            format!("{program} is missing. Put it on PATH or in the folder that KUBEBUILDER_ASSETS names, or {remedy}")
+        })?;
+        Ok(prefix.join("bin").join(program))
     }
 
     /// A [`crate::command`] for this program.
     pub fn command(self) -> Command {
         crate::command(self.path().unwrap_or_else(|error| panic!("{error:#}")))
     }
+}
 
-    fn cached(self) -> Result<PathBuf> {
-        let cache = cache_dir()?;
-        fs::create_dir_all(&cache)?;
-        let prefix = cache.join(format!("{}-{}", self.package, self.version));
-        // Written last, so that an interrupted install is started again.
-        let complete = prefix.join(".complete");
+/// The cache's folder of this name, which `fill` makes on first use.
+fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = cache_dir()?;
+    fs::create_dir_all(&cache)?;
+    let prefix = cache.join(name);
+    // Written last, so that an interrupted install is started again.
+    let complete = prefix.join(".complete");
+    if !complete.exists() {
+        let lock = File::create(cache.join("lock"))?;
+        lock.lock()?;
         if !complete.exists() {
-            let lock = File::create(cache.join("lock"))?;
-            lock.lock()?;
-            if !complete.exists() {
-                self.install(&prefix)?;
-                File::create(complete)?;
+            if prefix.exists() {
+                fs::remove_dir_all(&prefix)?;
             }
+            fill(&prefix)?;
+            File::create(complete)?;
         }
-        Ok(prefix.join("bin").join(self.program))
     }
+    Ok(prefix)
+}
 
-    fn install(self, prefix: &Path) -> Result<()> {
-        let spec = format!("{}={}", self.package, self.version);
-        eprintln!("Installing {spec} from conda-forge into {}", prefix.display());
-        if prefix.exists() {
-            fs::remove_dir_all(prefix)?;
-        }
-        if let Some(micromamba) = find("micromamba", &["PATH"]) {
-            return run(tethered(micromamba)
-                .args(["create", "--yes", "--override-channels", "--channel=conda-forge"])
-                .arg("--prefix")
-                .arg(prefix)
-                .arg(spec));
-        }
-        let modules = scratch_dir();
-        run(tethered("python3").args(["-m", "pip", "install", RATTLER, "--target"]).arg(&modules))?;
-        run(tethered("python3")
-            .env("PYTHONPATH", modules)
-            .args(["-c", include_str!("../assets/install.py")])
+fn install(spec: &str, prefix: &Path) -> Result<()> {
+    eprintln!("Installing {spec} from conda-forge into {}", prefix.display());
+    if let Some(micromamba) = find("micromamba", &["PATH"]) {
+        return run(tethered(micromamba)
+            .args(["create", "--yes", "--override-channels", "--channel=conda-forge"])
+            .arg("--prefix")
             .arg(prefix)
-            .arg(spec))
+            .arg(spec));
     }
+    let modules = scratch_dir();
+    run(tethered("python3").args(["-m", "pip", "install", RATTLER, "--target"]).arg(&modules))?;
+    run(tethered("python3")
+        .env("PYTHONPATH", modules)
+        .args(["-c", include_str!("../assets/install.py")])
+        .arg(prefix)
+        .arg(spec))
+}
+
+fn unpack(program: &str, prefix: &Path) -> Result<()> {
+    eprintln!("Unpacking {program} from apt into {}", prefix.display());
+    run(tethered("bash")
+        .args(["-c", include_str!("../assets/unpack.sh"), "unpack", program])
+        .arg(prefix)
+        .arg(scratch_dir()))
 }
 
 /// Looks in the folders that these environment variables list.
