@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,17 +30,24 @@ struct File {
 pub struct Reloader {
     paths: Vec<PathBuf>,
     files: BTreeMap<PathBuf, File>,
+    /// The `--set`s that each job had at the start. They follow it into another file.
+    settings: BTreeMap<String, Vec<Setting>>,
 }
 
 impl Reloader {
     /// The paths and settings have been checked, so each setting belongs to one file.
     pub fn new(paths: Vec<PathBuf>, settings: &[Setting]) -> Self {
-        let mut reloader = Self { paths, files: BTreeMap::new() };
+        let mut reloader = Self { paths, files: BTreeMap::new(), settings: BTreeMap::new() };
         let contents = reloader.read();
         for (path, content) in &contents {
             let mut documents = documents(path, content).unwrap_or_default();
-            let settings =
-                settings.iter().filter(|setting| load::set(&mut documents, setting).is_ok()).cloned().collect();
+            let fitting = |documents: &mut [yaml::Document]| -> Vec<Setting> {
+                settings.iter().filter(|setting| load::set(documents, setting).is_ok()).cloned().collect()
+            };
+            for document in &mut documents {
+                reloader.settings.insert(load::name_of(document).to_owned(), fitting(slice::from_mut(document)));
+            }
+            let settings = fitting(&mut documents);
             reloader.files.insert(path.clone(), File { settings, ..File::default() });
         }
         reloader.load(contents);
@@ -95,6 +103,11 @@ impl Reloader {
             }
             let read = documents(&path, &content).and_then(|mut documents| {
                 file.settings.iter().try_for_each(|setting| load::set(&mut documents, setting))?;
+                for document in &mut documents {
+                    for setting in self.settings.get(load::name_of(document)).into_iter().flatten() {
+                        load::set(slice::from_mut(document), setting)?;
+                    }
+                }
                 documents.iter().find(|document| load::name_of(document).is_empty()).map(load::job).transpose()?;
                 Ok(documents)
             });

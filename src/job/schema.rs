@@ -134,6 +134,32 @@ fn as_written(schema: &mut serde_json::Map<String, Value>) {
     schema.insert("nullable".into(), true.into());
 }
 
+/// Puts back the keys with no value that a client-side `kubectl apply` left out of a SextonJob.
+pub fn restore_empty_keys(job: &mut Value) {
+    fn restore(stored: &mut Value, applied: &Value) {
+        match (stored, applied) {
+            (Value::Object(stored), Value::Object(applied)) => {
+                for (key, applied) in applied {
+                    match stored.get_mut(key) {
+                        Some(stored) => restore(stored, applied),
+                        None if applied.is_null() => _ = stored.insert(key.clone(), Value::Null),
+                        None => {}
+                    }
+                }
+            }
+            (Value::Array(stored), Value::Array(applied)) => {
+                stored.iter_mut().zip(applied).for_each(|(stored, applied)| restore(stored, applied))
+            }
+            _ => {}
+        }
+    }
+    let applied = job["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
+    let applied: Value = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    if let Some(spec) = job.get_mut("spec") {
+        restore(spec, &applied["spec"]);
+    }
+}
+
 pub fn crd() -> Value {
     let mut spec = generated::<Spec>();
     let required = spec["required"].clone();
@@ -141,8 +167,10 @@ pub fn crd() -> Value {
     (spec["type"], spec["required"]) = ("object".into(), required);
     let mut status = generated::<JobStatus>();
     status.as_object_mut().and_then(|status| status.remove("required"));
-    let column =
-        |name, type_, path, priority| json!({"name": name, "type": type_, "jsonPath": path, "priority": priority});
+    // The server drops a priority of 0, and a later apply would take that for a change.
+    let column = |name, type_, path| json!({"name": name, "type": type_, "jsonPath": path});
+    let mut message = column("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#);
+    message["priority"] = 1.into();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -157,21 +185,23 @@ pub fn crd() -> Value {
                 "storage": true,
                 "subresources": {"status": {}},
                 "additionalPrinterColumns": [
-                    column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, 0),
-                    column("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, 0),
-                    column("Backlog", "integer", ".status.backlog", 0),
-                    column("Acted", "integer", ".status.counts.act", 0),
-                    column("Held", "integer", ".status.counts.hold", 0),
-                    column("Errors", "integer", ".status.counts.error", 0),
-                    column("Last run", "date", ".status.lastRun", 0),
-                    column("Next run", "string", ".status.nextRun", 0),
-                    column("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, 1),
-                    column("Age", "date", ".metadata.creationTimestamp", 0),
+                    column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#),
+                    column("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#),
+                    column("Backlog", "integer", ".status.backlog"),
+                    column("Acted", "integer", ".status.counts.act"),
+                    column("Held", "integer", ".status.counts.hold"),
+                    column("Errors", "integer", ".status.counts.error"),
+                    column("Last run", "date", ".status.lastRun"),
+                    column("Next run", "string", ".status.nextRun"),
+                    message,
+                    column("Age", "date", ".metadata.creationTimestamp"),
                 ],
                 "schema": {"openAPIV3Schema": {
                     "description": "A job for Sexton: which objects to look at, when, and what to do with each.",
                     "type": "object",
                     "required": ["spec"],
+                    // A `dryRun` that is indented too little must not be dropped either.
+                    PRESERVE: true,
                     "properties": {"spec": spec, "status": status},
                 }},
             }],

@@ -30,7 +30,7 @@ const CONDITION_EVERY: Duration = Duration::from_secs(1);
 const FIGURES_EVERY: Duration = Duration::from_secs(5);
 /// The least time between two Events of one job with one reason.
 const EVENT_EVERY: Duration = Duration::from_secs(60);
-const UPGRADE: &str = "sexton crd | kubectl apply --server-side -f -";
+const UPGRADE: &str = "sexton crd | kubectl apply --server-side --force-conflicts -f -";
 
 #[derive(Default)]
 struct Seen {
@@ -43,6 +43,7 @@ struct Seen {
 #[derive(Clone)]
 struct Stored {
     loaded: Loaded,
+    spec: Value,
     status: Value,
 }
 
@@ -72,13 +73,15 @@ impl Resources<'_> {
         while let Some(event) = events.next().await {
             match event {
                 Event::Listing => listed.clear(),
+                // A finalizer may keep a deleted job around; it stops all the same.
+                Event::Listed(object) if object.terminating => {}
                 Event::Listed(object) => _ = listed.insert(object.name.clone(), self.store(&object).await),
                 Event::Synced => self.update(|seen| seen.jobs = Some(std::mem::take(&mut listed))),
-                Event::Changed(object) => {
+                Event::Changed(object) if !object.terminating => {
                     let stored = self.store(&object).await;
                     self.update(|seen| _ = seen.jobs.get_or_insert_default().insert(object.name.clone(), stored));
                 }
-                Event::Deleted(object) => {
+                Event::Changed(object) | Event::Deleted(object) => {
                     self.update(|seen| _ = seen.jobs.get_or_insert_default().remove(&object.name))
                 }
                 Event::Broken(error) if error.is(404) => {
@@ -90,7 +93,7 @@ impl Resources<'_> {
         }
     }
 
-    /// Compiles only a new generation: most changes are our own status writes.
+    /// Compiles only a new spec: most changes are our own status writes.
     async fn store(&self, object: &Object) -> Stored {
         let mut value = object.value().unwrap_or_default();
         let origin = Some(Origin {
@@ -98,10 +101,11 @@ impl Resources<'_> {
             generation: value["metadata"]["generation"].as_i64().unwrap_or_default(),
         });
         let status = value.get_mut("status").map(Value::take).unwrap_or_default();
-        let known =
-            self.seen.lock().jobs.as_ref().and_then(|jobs| jobs.get(&object.name)).map(|stored| stored.loaded.clone());
-        if let Some(loaded) = known.filter(|known| known.origin == origin) {
-            return Stored { loaded, status };
+        schema::restore_empty_keys(&mut value);
+        let spec = value["spec"].clone();
+        let known = self.seen.lock().jobs.as_ref().and_then(|jobs| jobs.get(&object.name)).cloned();
+        if let Some(known) = known.filter(|known| known.loaded.origin == origin && known.spec == spec) {
+            return Stored { status, ..known };
         }
         let job = tokio::task::spawn_blocking(|| {
             load::job(&yaml::Document::unplaced(value)).map_err(|error| error.to_string())
@@ -110,6 +114,7 @@ impl Resources<'_> {
         let job = job.unwrap_or_else(|_| Err("the job cannot be compiled".into()));
         Stored {
             loaded: Loaded { job: job.map(Arc::new).map_err(|message| (Problem::InvalidJob, message)), origin },
+            spec,
             status,
         }
     }

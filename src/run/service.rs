@@ -123,12 +123,12 @@ impl Service {
                 Err(error) => {
                     failures += 1;
                     self.announce();
-                    self.engine
-                        .board
-                        .jobs
-                        .lock()
-                        .values()
-                        .for_each(|status| status.lock().activity = Activity::Stopped);
+                    let jobs = self.jobs.borrow().clone().unwrap_or_default();
+                    for (name, status) in self.engine.board.jobs.lock().iter() {
+                        let mut status = status.lock();
+                        status.activity = Activity::Stopped;
+                        status.origin = jobs.get(name).and_then(|loaded| loaded.origin.clone());
+                    }
                     report_state(&self.engine, Some(&error));
                     sleep(error.pause(failures)).await;
                 }
