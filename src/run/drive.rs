@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc, oneshot};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tracing::info;
 
 use super::board::{Activity, Problem};
@@ -42,7 +42,7 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
             resolved.related.iter().find_map(|related| related.as_ref().err()).map(ToString::to_string),
         );
         runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
-        let repaired = Notify::new();
+        let (checked, repaired) = (Notify::new(), Notify::new());
         let (resync, resyncs) = mpsc::channel(1);
         // Under a watch, a run is a fresh list through the watch's own queue.
         let run = || async {
@@ -53,10 +53,19 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
             let _ = resync.send(reply).await;
             report.await.expect("the watch outlives its runs")
         };
+        let activate = || {
+            runner.status.lock().activity = Activity::Active;
+            checked.notify_one();
+        };
+        // A run that fails for a missing right is tried again only if the right is known to be missing.
+        let runs = async {
+            let _ = timeout(POLL, checked.notified()).await;
+            scheduler::schedule(&runner, &repaired, run).await
+        };
         tokio::select! {
             () = runner.resources_change(&resolved) => {}
-            () = runner.check_rights(|| runner.status.lock().activity = Activity::Active, &repaired) => {}
-            () = scheduler::schedule(&runner, &repaired, run) => {}
+            () = runner.check_rights(activate, &repaired) => {}
+            () = runs => {}
             () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
         }
     }

@@ -3,8 +3,10 @@
 mod definition;
 pub mod scene;
 
+use std::time::Duration;
+
 use serde_json::json;
-use testbed::{Fault, eventually, rule};
+use testbed::{Fault, Proxy, eventually, rule};
 
 use self::scene::{Scene, wait_until_cancelled};
 
@@ -48,7 +50,10 @@ async fn ready_names_missing_rights_and_the_job_recovers_when_they_are_granted()
         widgets(&["get", "list", "watch"]),
     ];
     let user = scene.cluster.user_with(&rules).await;
-    let _replica = scene.run_as(&user, "test", &[]).await;
+    // A sweep could then fail before the missing right is known.
+    let proxy = Proxy::start(&scene.cluster, &user).await;
+    proxy.inject(Fault::Delay(Duration::from_secs(1)), |request| request.is_for("selfsubjectaccessreviews"));
+    let _replica = scene.run_as(proxy.user(), "test", &[]).await;
     scene.expect("a", "False", "StateUnavailable", "configmaps").await;
 
     rules.push(rule("", &["configmaps"], &["*"]));
