@@ -1,15 +1,18 @@
 //! Finds and reads the files that a command's paths name.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
-use crate::job::{Error, builtin};
+use crate::job::{Error, Job, builtin, cases};
+use crate::run::offline::World;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+pub const MAX_DUMP_BYTES: usize = 256 << 20;
 pub const BUILTIN: &str = "builtin:";
 
 pub fn job_documents(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
@@ -19,13 +22,44 @@ pub fn job_documents(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
     }
     let mut documents = Vec::new();
     for file in distinct(found.into_iter().flatten()) {
-        let own = parse(&file, MAX_JOB_FILE_BYTES)?;
-        if own.is_empty() && paths.contains(&file) {
+        let own = jobs_among(parse(&file, MAX_JOB_FILE_BYTES)?);
+        if own.is_empty() && paths.contains(&file) && !is_for_cases(&file) {
             return Err(problem(&file, "there is no job here"));
         }
         documents.extend(own);
     }
     if documents.is_empty() { Err(problem(&paths[0], "there is no job here")) } else { Ok(documents) }
+}
+
+fn is_for_cases(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().contains(cases::INFIX))
+}
+
+/// Leaves out the cases and fixtures of a folder.
+pub fn job_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    Ok(data_files(path)?.into_iter().filter(|file| file == path || !is_for_cases(file)).collect())
+}
+
+pub fn jobs_among(mut documents: Vec<Document>) -> Vec<Document> {
+    documents.retain(|document| !cases::is_suite(document));
+    documents
+}
+
+/// The objects of some dumps, with a warning for each resource of the jobs that they lack.
+pub fn world(dumps: &[PathBuf], jobs: &[Arc<Job>]) -> Result<World, Error> {
+    let mut documents = Vec::new();
+    for dump in dumps {
+        documents.extend(parse(if dump == "-" { Path::new("/dev/stdin") } else { dump }, MAX_DUMP_BYTES)?);
+    }
+    let world = World::new(documents)?;
+    let selections =
+        jobs.iter().flat_map(|job| job.related.iter().map(|related| &related.selection).chain([&job.target]));
+    let names: BTreeSet<_> = selections.flat_map(|selection| &selection.resources).collect();
+    let lacking: Vec<_> = names.into_iter().filter(|name| !world.has_any(name)).map(String::as_str).collect();
+    if !lacking.is_empty() {
+        eprintln!("warning: the dump has no {}, so this takes it that there are none", lacking.join(", "));
+    }
+    Ok(world)
 }
 
 /// A file that two paths lead to is one file.
@@ -36,7 +70,7 @@ pub fn distinct(files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
 
 /// A file itself, or the YAML and JSON files directly in a folder, by name. Hidden entries are
 /// passed over, which leaves out the `..data` of a mounted ConfigMap.
-pub fn job_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
+pub fn data_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }

@@ -1,6 +1,7 @@
 //! The commands, one to a file.
 
 mod check;
+mod explain;
 mod files;
 mod install;
 mod jobs;
@@ -11,8 +12,10 @@ mod pause;
 mod plan;
 mod rbac;
 mod reload;
+mod restore;
 mod run;
 mod status;
+mod test;
 mod trigger;
 
 use std::io::{IsTerminal, Write};
@@ -54,6 +57,14 @@ enum Command {
     Plan(plan::Args),
     /// Validate jobs offline, and show when they run
     Check(check::Args),
+    /// Run jobs' cases offline
+    Test(test::Args),
+    /// Show why one object gets its verdict
+    Explain(explain::Args),
+    /// Make archived objects again; with no selection, list the archive's runs
+    Restore(restore::Args),
+    /// Print the JSON Schema of a job, for editors
+    Schema,
     /// Show an install's leader and jobs
     Status(status::Args),
     /// Have the leader run a job now
@@ -125,6 +136,10 @@ async fn execute(command: Command, global: Global) -> Outcome {
         Command::Once(args) => once::execute(args, &global).await,
         Command::Plan(args) => plan::execute(args, &global).await,
         Command::Check(args) => check::execute(&args, &global),
+        Command::Test(args) => test::execute(&args, &global).await,
+        Command::Explain(args) => explain::execute(args, &global).await,
+        Command::Restore(args) => restore::execute(args, &global).await,
+        Command::Schema => Ok(writeln!(std::io::stdout(), "{:#}", schema::for_editors())?),
         Command::Status(args) => status::execute(args, &global).await,
         Command::Trigger(args) => trigger::execute(args, &global).await,
         Command::Pause(args) => pause::pause(args, &global).await,

@@ -31,6 +31,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let interrupted = interrupted()?;
     let (runners, mut failures) = runnable(&engine, jobs).await?;
     let sweeps = async {
+        engine.prune_archive().await;
         for runner in runners {
             let started = Instant::now();
             let report = with_progress(&runner).await;
@@ -64,8 +65,7 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
     let (mut runners, mut failures) = (Vec::new(), Vec::new());
     for job in jobs {
         let (name, runner) = (job.name.clone(), Runner::standalone(engine, job));
-        if runner.job.suspend {
-            eprintln!("{name}: suspended, so not swept");
+        if passes_over(&runner.job) {
             continue;
         }
         match runner.targets().await {
@@ -80,6 +80,14 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
         }
     }
     Ok((runners, failures))
+}
+
+/// Whether the job is suspended, which is said aloud.
+pub fn passes_over(job: &Job) -> bool {
+    if job.suspend {
+        eprintln!("{}: suspended, so not swept", job.name);
+    }
+    job.suspend
 }
 
 pub fn conclude(failures: &[String]) -> Outcome {

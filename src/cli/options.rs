@@ -8,12 +8,14 @@ use tracing::level_filters::LevelFilter;
 use super::{Failure, files};
 use crate::cluster::outbound::{Host, Outbound};
 use crate::cluster::{Address, Cluster, Connection};
+use crate::expr::quantity;
 use crate::expr::time::{self, Time};
 use crate::job::resource::built_in;
 use crate::job::selector::is_dns_name;
-use crate::job::spec::Rate;
+use crate::job::spec::{Rate, Span, Text};
 use crate::job::{Job, Setting, load};
 use crate::observe::log;
+use crate::run::archive::Archive;
 use crate::run::{Engine, Permissions};
 
 #[derive(Clone, clap::Args)]
@@ -37,6 +39,18 @@ pub struct Global {
     /// The folder from which a CloudEvent may take its token
     #[arg(long, global = true, value_name = "DIR")]
     credentials_dir: Option<PathBuf>,
+    /// Where jobs with `archive: true` save what they delete, and where `restore` finds it
+    #[arg(long, global = true, value_name = "DIR")]
+    pub archive_dir: Option<PathBuf>,
+    /// Archive Secrets too, unencrypted; without this they are held
+    #[arg(long, global = true)]
+    archive_secrets: bool,
+    /// How long a copy is kept
+    #[arg(long, global = true, default_value = "30d", value_name = "DURATION", value_parser = retention)]
+    archive_retention: Span,
+    /// When the archive is this large, jobs that archive stop deleting
+    #[arg(long, global = true, default_value = "1Gi", value_name = "SIZE", value_parser = size)]
+    archive_max_size: u64,
     /// How to write logs, which go to standard error
     #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
     pub log_format: log::Format,
@@ -56,7 +70,17 @@ impl Global {
 
     /// Refuses, before any request, a job that asks for more than the flags allow.
     pub async fn engine(&self, jobs: &[Arc<Job>], writes: bool) -> Result<Arc<Engine>, Failure> {
+        let archive = self.archive_dir.clone().map(|dir| {
+            Arc::new(Archive {
+                dir,
+                secrets: self.archive_secrets,
+                retention: self.archive_retention.0,
+                max_bytes: self.archive_max_size,
+                used: 0.into(),
+            })
+        });
         let permissions = Permissions {
+            archive,
             outbound: Outbound::new(self.allow_host.clone()),
             credentials_dir: self.credentials_dir.clone(),
         };
@@ -96,6 +120,15 @@ impl Install {
 
 pub fn name(text: &str) -> Result<String, &'static str> {
     is_dns_name(text).then(|| text.to_owned()).ok_or("not a name that Kubernetes takes")
+}
+
+fn retention(text: &str) -> Result<Span, String> {
+    Text(text.to_owned()).try_into()
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = quantity::parse(text).and_then(|quantity| u64::try_from(quantity.0 / quantity::ONE).ok());
+    bytes.filter(|bytes| *bytes > 0).ok_or("write a size such as 500Mi")
 }
 
 pub fn instant(text: &str) -> Result<Time, &'static str> {

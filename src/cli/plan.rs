@@ -2,19 +2,21 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::once::{conclude, runnable};
+use super::once::{conclude, passes_over, runnable};
 use super::options::{self, Format, Global};
-use super::{Outcome, output};
+use super::{Failure, Outcome, files, output};
 use crate::decide::Verdict;
 use crate::expr::duration::relative;
 use crate::expr::time::{self, Time};
 use crate::job::Job;
 use crate::run::Decided;
 use crate::run::board::Tally;
+use crate::run::offline::{Assumptions, Rehearsal};
 use crate::run::sweep::{Mode, sweep};
 
 const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "DUE", "WHY"];
@@ -30,6 +32,9 @@ pub struct Args {
     /// A table of the objects that a rule matches, or a JSON line for every object
     #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
     output: Format,
+    /// Take all objects from this output of `kubectl get -o yaml` instead of a cluster
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -53,6 +58,9 @@ struct Line<'a> {
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let jobs = global.jobs(&args.paths)?;
+    if !args.from.is_empty() {
+        return from_dump(&args, &jobs).await;
+    }
     let engine = global.engine(&jobs, false).await?;
     let (runners, mut failures) = runnable(&engine, jobs).await?;
     for runner in runners {
@@ -61,6 +69,23 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let report = sweep(&runner, Mode::Plan(args.at), &|decided| printer.lock().add(decided)).await;
         printer.into_inner().finish(&report.tally)?;
         failures.extend(report.failure().map(|failure| format!("{}: {failure}", runner.job.name)));
+    }
+    conclude(&failures)
+}
+
+async fn from_dump(args: &Args, jobs: &[Arc<Job>]) -> Outcome {
+    let (world, now) = (files::world(&args.from, jobs)?, args.at.unwrap_or_else(chrono::Utc::now));
+    let mut failures = Vec::new();
+    for job in jobs.iter().filter(|job| !passes_over(job)) {
+        let rehearsal = Rehearsal::new(job, &world, &Assumptions::default(), now)
+            .map_err(|error| Failure::Usage(format!("{}: {error}", job.name)))?;
+        let (mut printer, mut tally) = (Printer::new(job, args.output, now), Tally::default());
+        for decided in rehearsal.plan().await {
+            tally.add(decided.decision.verdict, decided.decision.reason.as_ref(), 1);
+            printer.add(&decided);
+        }
+        printer.finish(&tally)?;
+        failures.extend(tally.failure().map(|failure| format!("{}: {failure}", job.name)));
     }
     conclude(&failures)
 }

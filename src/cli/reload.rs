@@ -134,7 +134,7 @@ impl Reloader {
 }
 
 fn documents(path: &std::path::Path, content: &Content) -> Result<Vec<yaml::Document>, Error> {
-    yaml::parse(&path.display().to_string(), content.as_ref().map_err(Error::clone)?)
+    yaml::parse(&path.display().to_string(), content.as_ref().map_err(Error::clone)?).map(files::jobs_among)
 }
 
 fn broken(message: String) -> Loaded {

@@ -25,7 +25,7 @@ impl Bucket {
     }
 
     /// As `resource/namespace/name`.
-    pub fn objects(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub fn objects(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator {
         self.members.iter().map(|(_, object)| &**object)
     }
 

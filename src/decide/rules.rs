@@ -49,7 +49,8 @@ pub enum Unfinished {
 }
 
 /// With `steps`, also says how each rule fared.
-pub fn decide(input: Input, steps: Option<&mut Vec<Step>>) -> Result<Decision, Unfinished> {
+pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decision, Unfinished> {
+    steps.iter_mut().for_each(|steps| steps.clear());
     let Input { job, object, .. } = input;
     let not_selected = || Decision::new(Verdict::Skip, None, Some(reason::NOT_SELECTED.into()));
     if !object.home().is_empty() && !job.target.covers(object.home()) {
@@ -250,7 +251,8 @@ impl<'a> Trial<'a, '_> {
 
     fn say(&mut self, text: impl FnOnce() -> String) {
         if let (Some(steps), Some(rule)) = (&mut self.steps, self.rule) {
-            steps.push(Step { rule, text: text() });
+            let told = steps.iter().map(|step| step.asked.len()).sum();
+            steps.push(Step { rule, text: text(), asked: self.scope.asked().split_off(told) });
         }
     }
 }

@@ -140,4 +140,6 @@ pub enum Change {
 pub struct Step {
     pub rule: usize,
     pub text: String,
+    /// The facts that were first read for it.
+    pub asked: Vec<Question>,
 }

@@ -26,4 +26,28 @@ pub const PRELUDE: &[(&str, &str)] = &[
            .filter(v, has(v.persistentVolumeClaim) || has(v.ephemeral))
            .map(v, has(v.ephemeral) ? pod.metadata.name + '-' + v.name : v.persistentVolumeClaim.claimName)",
     ),
+    ("owned(o)", "size(o.metadata.?ownerReferences.orValue([])) > 0"),
+    ("ownedBy(o, kind)", "o.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == kind)"),
+    (
+        "gitOpsManaged(o)",
+        "annotation(o, 'argocd.argoproj.io/tracking-id') != ''
+         || ['argocd.argoproj.io/instance', 'kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name']
+              .exists(key, label(o, key) != '')",
+    ),
+    ("optedIn(o, key)", "label(o, key) == 'true' || annotation(o, key) == 'true'"),
+    (
+        "podSpec(o)",
+        "o.kind == 'Pod' ? o.spec
+         : o.?spec.jobTemplate.spec.template.spec.or(o.?spec.template.spec).or(o.?template.spec).orValue({})",
+    ),
+    (
+        "configMapNames(o)",
+        "cel.bind(spec, podSpec(o), cel.bind(volumes, spec.?volumes.orValue([]), cel.bind(containers,
+           spec.?containers.orValue([]) + spec.?initContainers.orValue([]) + spec.?ephemeralContainers.orValue([]),
+           (volumes.map(v, v.?configMap.name)
+            + volumes.map(v, v.?projected.sources.orValue([]).map(source, source.?configMap.name)).flatten()
+            + containers.map(c, c.?envFrom.orValue([]).map(source, source.?configMapRef.name)).flatten()
+            + containers.map(c, c.?env.orValue([]).map(e, e.?valueFrom.configMapKeyRef.name)).flatten()
+           ).filter(name, name.hasValue()).map(name, name.value()))))",
+    ),
 ];

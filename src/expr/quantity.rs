@@ -8,7 +8,7 @@ use cel::common::traits::Comparer;
 use cel::common::types::{Kind, Type};
 use cel::common::value::{StaticVal, Val};
 
-pub(super) const ONE: i128 = 1_000_000_000;
+pub const ONE: i128 = 1_000_000_000;
 pub(super) const QUANTITY_TYPE: Type = Type::simple_type(Kind::Opaque, "quantity");
 static TYPE: Type = QUANTITY_TYPE;
 

@@ -2,6 +2,7 @@
 
 mod action;
 pub mod builtin;
+pub mod cases;
 mod compile;
 mod error;
 pub mod load;

@@ -49,6 +49,11 @@ impl Resource {
         write!(f, "{self}/{namespace}{slash}{}", name.escape_debug())
     }
 
+    /// Whether a name means it, where there is no catalog to ask.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.is_called(name) || self.to_string() == name || BUILT_IN.resolve(name).is_ok_and(|own| own.is(self))
+    }
+
     fn is_called(&self, name: &str) -> bool {
         [&self.plural, &self.kind].into_iter().chain(&self.aliases).any(|own| own.eq_ignore_ascii_case(name))
     }

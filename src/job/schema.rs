@@ -115,6 +115,42 @@ fn simplify(schema: &mut serde_json::Map<String, Value>) {
     }
 }
 
+/// A file of one job, or of a `List` of them.
+pub fn for_editors() -> Value {
+    let mut spec = generated::<Spec>();
+    walk(&mut spec, &|schema| {
+        // Any value may also be `${params.NAME}`, and an action may be written with no fields.
+        if let Some(Value::String(own)) = schema.get("type").filter(|own| *own != "string").cloned() {
+            let may_be_empty = own == "object" && schema.contains_key("properties") && !schema.contains_key("required");
+            schema.insert(
+                "type".into(),
+                [own.as_str(), "string"].into_iter().chain(may_be_empty.then_some("null")).collect(),
+            );
+            schema.insert("pattern".into(), r"^\$\{params\.[^}]+\}$".into());
+        }
+    });
+    let name = json!({"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"});
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": KIND,
+        "if": {"properties": {"kind": {"const": "List"}}, "required": ["kind"]},
+        "then": {"properties": {"items": {"type": "array", "items": {"$ref": "#/definitions/job"}}}, "required": ["items"]},
+        "else": {"$ref": "#/definitions/job"},
+        "definitions": {"job": {
+            "type": "object",
+            "required": ["apiVersion", "kind", "metadata", "spec"],
+            "additionalProperties": false,
+            "properties": {
+                "apiVersion": {"const": API_VERSION},
+                "kind": {"const": KIND},
+                "metadata": {"type": "object", "required": ["name"], "properties": {"name": name}},
+                "spec": spec,
+                "status": {},
+            },
+        }},
+    })
+}
+
 /// The server must hand Sexton the job as it was written. If it pruned a misspelt key or a key
 /// with no value, a narrow job would silently become a wide one.
 fn as_written(schema: &mut serde_json::Map<String, Value>) {

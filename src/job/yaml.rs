@@ -73,6 +73,12 @@ impl Document {
         Self { value, ..Self::default() }
     }
 
+    /// A value from within this document, which knows its line.
+    pub fn part(&self, path: &str, value: Value) -> Self {
+        let line = self.locate(Error::at(path, "")).line;
+        Self { file: self.file.clone(), value, lines: Lines { line, children: Vec::new() } }
+    }
+
     /// Adds the file, and the line of the error's path or of its nearest parent.
     pub fn locate(&self, error: Error) -> Error {
         let (mut lines, mut rest) = (&self.lines, error.path.as_str());

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 
+use super::archive::Archive;
 use super::board::{Board, Status};
 use super::hub::Hub;
 use super::lookups::Lookups;
@@ -24,6 +25,7 @@ use crate::leader::Term;
 pub struct Permissions {
     pub outbound: Outbound,
     pub credentials_dir: Option<PathBuf>,
+    pub archive: Option<Arc<Archive>>,
 }
 
 impl Permissions {
@@ -32,6 +34,9 @@ impl Permissions {
         let lookups = job.lookups.iter().filter_map(|lookup| lookup.url.as_ref());
         lookups.into_iter().try_for_each(|url| self.outbound.check(url)).map_err(|error| error.to_string())?;
         for rule in job.rules.iter().filter(|_| writes && !job.dry_run) {
+            if matches!(&rule.action, Action::Delete(delete) if delete.archive) && self.archive.is_none() {
+                return Err(format!("rule {} archives what it deletes, which needs --archive-dir", rule.name));
+            }
             if let Action::CloudEvent { url, bearer_token, .. } = &rule.action {
                 self.outbound.check(url).map_err(|error| error.to_string())?;
                 if matches!(bearer_token, Some(Credential::File(_))) && self.credentials_dir.is_none() {
@@ -63,6 +68,15 @@ impl Engine {
             pacer: Pacer::new(rate),
             in_flight: TaskTracker::new(),
         })
+    }
+
+    /// Applies the archive's retention. A failure shows again, for each object, when a copy cannot be made.
+    pub async fn prune_archive(&self) {
+        if let Some(archive) = self.permissions.archive.clone()
+            && let Ok(Err(error)) = tokio::task::spawn_blocking(move || archive.prune()).await
+        {
+            tracing::warn!(%error, "cannot prune the archive");
+        }
     }
 
     /// Lets no more writes out, and waits a moment for the answers to those already sent.

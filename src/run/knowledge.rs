@@ -28,6 +28,7 @@ pub struct View {
     pub(super) watched: Option<Arc<dyn Watched>>,
     /// The time to decide at, if not now.
     pub time: Option<Time>,
+    pub(super) began: Time,
     /// Whether its writes go before the job's backlog.
     pub(super) urgent: bool,
     live: Option<Live>,
@@ -42,10 +43,16 @@ impl View {
             snapshots: Arc::new(Snapshots::new(&runner.job)),
             watched: None,
             time: None,
+            began: runner.cluster().now(),
             urgent: false,
             live: None,
             at: Instant::now(),
         }
+    }
+
+    /// Reads only the parts of related sources that one object needs.
+    pub fn for_one_object(runner: &Arc<Runner>) -> Self {
+        Self::new(runner).live(Instant::now())
     }
 
     pub(super) fn current(&self) -> Self {
@@ -101,7 +108,6 @@ impl View {
             self.now(),
         );
         with_allowance(|allowance| {
-            steps.iter_mut().for_each(|steps| steps.clear());
             decide::decide(
                 Input { job, object, knowledge: &knowledge, memory: &memory, now, allowance },
                 steps.as_deref_mut(),
@@ -161,7 +167,7 @@ pub(super) fn index_entry(job: &Job, source: &Related, object: &Object) -> Optio
 
 /// Runs cheap expressions in place. A costly one is run again after this thread has handed its
 /// other tasks over, so that it delays nothing else.
-fn with_allowance<T>(mut evaluate: impl FnMut(Allowance) -> Result<T, Unfinished>) -> Result<T, Question> {
+pub(super) fn with_allowance<T>(mut evaluate: impl FnMut(Allowance) -> Result<T, Unfinished>) -> Result<T, Question> {
     let result = match evaluate(Allowance::Quick) {
         Err(Unfinished::Costly) => tokio::task::block_in_place(|| evaluate(Allowance::Full)),
         result => result,

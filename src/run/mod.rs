@@ -1,6 +1,7 @@
 //! The pipeline and what feeds it: pacing, sweeps, watches, the scheduler and related indexes.
 
 mod alarm;
+pub mod archive;
 mod audit;
 mod backlog;
 pub mod board;
@@ -10,6 +11,7 @@ mod engine;
 mod hub;
 mod knowledge;
 mod lookups;
+pub mod offline;
 mod pace;
 mod pipeline;
 mod readiness;

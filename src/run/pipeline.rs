@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use tokio::time::{Instant, sleep};
 
 use super::Runner;
+use super::archive::{self, Copy};
 use super::audit::Audit;
 use super::board::Outcome;
 use super::budget::{Budget, Spent};
@@ -122,6 +123,9 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
         decided.decision.rule.expect("an intent has a rule"),
         decided.decision.intent.clone().expect("callers pass an intent"),
     );
+    if let Some(reason) = runner.archive_hold(rule, &decided.object) {
+        return Attempt::Final(decided.end(Verdict::Hold, reason, None));
+    }
     if runner.job.dry_run {
         let decided = pretend(budget, decided, view.now()).await;
         if decided.decision.verdict == Verdict::Act {
@@ -148,7 +152,15 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
     };
     let _wanted = view.snapshots.want(&runner.job, &decided.decision.asked);
     let mut may_have_applied = false;
-    let attempt = until_answered(view, rule, &intent, decided, &mut may_have_applied).await;
+    let copy = archive::copy(view, rule, &decided.object).await;
+    let attempt = match &copy {
+        Ok(Copy::Outdated) => Attempt::Conflict(decided),
+        Ok(_) => until_answered(view, rule, &intent, decided, &mut may_have_applied).await,
+        Err(error) => Attempt::Failed(decided, error.clone()),
+    };
+    if let (Ok(Copy::Saved(archive, path)), false) = (&copy, may_have_applied) {
+        archive.discard(path);
+    }
     if let (Attempt::Failed(Decided { object, .. }, _), true) =
         (&attempt, may_have_applied && reservation.is_some() && intent.mark().is_none())
     {

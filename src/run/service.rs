@@ -19,6 +19,7 @@ use crate::cluster::{Address, Error};
 use crate::job::Job;
 use crate::leader::Term;
 
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 const SAVE_SUMMARIES: Duration = Duration::from_secs(2);
 /// A job that is deleted and made again within this time keeps its caps and fired marks.
 const REMEMBER_ABSENT: TimeDelta = TimeDelta::days(7);
@@ -72,6 +73,7 @@ impl Service {
         let (mut tasks, mut store, mut saving) = (Tasks::new(), None, None);
         let work = async {
             let saver = self.load().await;
+            self.engine.prune_archive().await;
             let store = store.insert(saver.store.clone()).clone();
             let engine = self.engine.clone();
             saving = Some(AbortOnDropHandle::new(tokio::spawn(
@@ -103,7 +105,13 @@ impl Service {
             stop.await;
             self.engine.drain().await;
         };
-        tokio::select! { () = term.over() => {}, () = stopping => {}, () = work => {} }
+        let prune = async {
+            loop {
+                sleep(PRUNE_EVERY).await;
+                self.engine.prune_archive().await;
+            }
+        };
+        tokio::select! { () = term.over() => {}, () = stopping => {}, () = work => {}, () = prune => {} }
         halt(tasks.into_values().filter_map(|(_, task)| task)).await;
         if let Some(store) = store.filter(|_| term.is_live()) {
             self.save_summaries(&store);

@@ -222,7 +222,13 @@ impl Sweep<'_> {
             }
             for decided in decided {
                 let since = self.due_since(&decided);
+                let rule = decided.decision.rule.filter(|_| decided.decision.verdict == Verdict::Act);
                 match self.mode {
+                    Mode::Plan(_)
+                        if let Some(reason) = rule.and_then(|rule| runner.archive_hold(rule, &decided.object)) =>
+                    {
+                        self.finish(decided.end(Verdict::Hold, reason, None), since);
+                    }
                     Mode::Plan(_) => self.finish(pipeline::pretend(budget, decided, self.view.now()).await, since),
                     _ if decided.decision.intent.is_none() => self.finish(decided, since),
                     _ => drop(due.send(decided).await),

@@ -1,0 +1,184 @@
+//! `sexton explain`: why one object gets its verdict.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::options::{self, Global};
+use super::{Failure, Outcome, files, output};
+use crate::cluster::{Address, Cluster, Query};
+use crate::decide::{Decision, Knowledge, Object, Step, reason};
+use crate::expr::time::{self, Time};
+use crate::expr::{Answer, Question, Source};
+use crate::job::Job;
+use crate::job::resource::Resource;
+use crate::run::offline::{Assumptions, Rehearsal};
+use crate::run::{Runner, View};
+
+const NAMES_SHOWN: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A job file, a folder of them, or builtin:NAME
+    path: PathBuf,
+    /// The object, as KIND/NAME or KIND/NAMESPACE/NAME
+    #[arg(value_name = "KIND/NAME")]
+    object: String,
+    /// The object's namespace [default: the context's, or the only one that has it]
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Decide as of this time instead of now
+    #[arg(long, value_name = "TIME", value_parser = options::instant)]
+    at: Option<Time>,
+    /// Take all objects from this output of `kubectl get -o yaml` instead of a cluster
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
+}
+
+pub async fn execute(args: Args, global: &Global) -> Outcome {
+    let jobs = global.jobs(std::slice::from_ref(&args.path))?;
+    let (kind, namespace, name) = match args.object.split('/').collect::<Vec<_>>()[..] {
+        [kind, name] if !name.is_empty() => (kind, args.namespace.as_deref(), name),
+        [kind, namespace, name] if !name.is_empty() => (kind, Some(namespace), name),
+        _ => return Err(Failure::Usage("write the object as KIND/NAME, such as pod/web-1".into())),
+    };
+    let unselected =
+        || vec!["the target's selectors do not select it".to_owned(), "verdict: skip (not-selected)".to_owned()];
+    let mut accounts = Vec::new();
+    let object = if args.from.is_empty() {
+        let engine = global.engine(&jobs, false).await?;
+        let resource = engine.cluster.catalog().await?.resolve(kind).map_err(crate::cluster::Error::from)?;
+        let object = only(candidates(&engine.cluster, &resource, namespace, name).await?, &args.object)?;
+        for job in &jobs {
+            let runner = Runner::standalone(&engine, job.clone());
+            let targets = runner.targets().await.unwrap_or_default();
+            let Some(resource) = targets.iter().find(|target| target.is(&resource)) else { continue };
+            let lines = match runner.reread(&Address::new(resource, &object.namespace, name)).await? {
+                Some(object) => {
+                    let (mut view, mut steps) = (View::for_one_object(&runner), Vec::new());
+                    view.time = args.at;
+                    let decision = view.explain(&object, Some(&mut steps)).await;
+                    account(job, &view, &steps, &decision)
+                }
+                None => unselected(),
+            };
+            accounts.push((job, lines));
+        }
+        object
+    } else {
+        let world = files::world(&args.from, &jobs)?;
+        let resource = world.catalog.resolve(kind).map_err(|_| Failure::Failed(format!("the dump has no {kind}")))?;
+        let fits = |object: &&Object| {
+            object.resource.is(&resource)
+                && object.name == name
+                && namespace.is_none_or(|namespace| object.namespace == namespace)
+        };
+        let object = only(world.objects().filter(fits).cloned().collect(), &args.object)?;
+        for job in jobs.iter().filter(|job| {
+            job.target.resources.iter().any(|name| world.catalog.resolve(name).is_ok_and(|target| target.is(&resource)))
+        }) {
+            let rehearsal =
+                Rehearsal::new(job, &world, &Assumptions::default(), args.at.unwrap_or_else(chrono::Utc::now))
+                    .map_err(|error| Failure::Usage(error.to_string()))?;
+            let target = rehearsal.targets.iter().find(|target| target.to_string() == object.to_string());
+            accounts.push((job, target.map_or_else(unselected, |target| rehearse(job, &rehearsal, target))));
+        }
+        object
+    };
+    if accounts.is_empty() {
+        return Err(Failure::Usage(format!("no job in {} looks at {}", args.path.display(), object.resource)));
+    }
+    let mut out = std::io::stdout().lock();
+    for (job, lines) in accounts {
+        writeln!(out, "{} on {object}{}", job.name, if job.suspend { " (the job is suspended)" } else { "" })?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", output::printable(line)))?;
+    }
+    Ok(())
+}
+
+async fn candidates(
+    cluster: &Cluster,
+    resource: &Arc<Resource>,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Vec<Object>, Failure> {
+    let here = cluster.get(&Address::new(resource, namespace.unwrap_or(cluster.namespace()), name), true).await;
+    if resource.namespaced
+        && namespace.is_none()
+        && !matches!(here, Ok(Some(_)))
+        && let Ok(anywhere) =
+            cluster.list(&Query { metadata_only: true, ..Query::one(&Address::new(resource, "", name)) }).await
+    {
+        return Ok(anywhere);
+    }
+    Ok(Vec::from_iter(here?))
+}
+
+fn only(mut found: Vec<Object>, written: &str) -> Result<Object, Failure> {
+    match found.len() {
+        0 => Err(Failure::Failed(format!("there is no {written}"))),
+        1 => Ok(found.remove(0)),
+        count => Err(Failure::Usage(format!("{count} namespaces have {written}; choose one with -n"))),
+    }
+}
+
+pub fn rehearse(job: &Job, rehearsal: &Rehearsal, object: &Object) -> Vec<String> {
+    let mut steps = Vec::new();
+    let decision = rehearsal.decide(object, Some(&mut steps));
+    account(job, &*rehearsal.knowledge, &steps, &decision)
+}
+
+fn account(job: &Job, knowledge: &dyn Knowledge, steps: &[Step], decision: &Decision) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (index, rule) in job.rules.iter().enumerate().filter(|_| !decision.is_because(reason::NOT_SELECTED)) {
+        let own: Vec<_> = steps.iter().filter(|step| step.rule == index).collect();
+        lines.push(format!("rule {}{}", rule.name, if own.is_empty() { ": not reached" } else { "" }));
+        for step in own {
+            lines.push(format!("  {}", step.text));
+            lines.extend(step.asked.iter().map(|question| format!("    {}", fact(job, knowledge, question))));
+        }
+    }
+    lines.push(format!("verdict: {}", verdict(job, decision)));
+    lines
+}
+
+/// Names the objects that were found, and never a key or a value, which may be an object's content.
+fn fact(job: &Job, knowledge: &dyn Knowledge, question: &Question) -> String {
+    match question.source {
+        Source::Lookup(lookup) => {
+            let is_known = matches!(knowledge.lookup(lookup, &question.key), Answer::Known(_));
+            format!("lookup {}: {}", job.lookups[lookup].name, if is_known { "answered" } else { "no answer" })
+        }
+        Source::Related(source) => {
+            let found = match knowledge.related(source, &question.key) {
+                Answer::Known(bucket) if bucket.is_empty() => "none".to_owned(),
+                Answer::Known(bucket) => {
+                    let more = bucket
+                        .objects()
+                        .len()
+                        .checked_sub(NAMES_SHOWN)
+                        .filter(|more| *more > 0)
+                        .map(|more| format!("and {more} more"));
+                    bucket.objects().rev().take(NAMES_SHOWN).chain(more.as_deref()).collect::<Vec<_>>().join(", ")
+                }
+                Answer::Pending | Answer::Unknown => "could not be read".to_owned(),
+            };
+            format!("related {}: {found}", job.related[source].name)
+        }
+    }
+}
+
+/// `hold (in-use), by rule unused`.
+pub fn verdict(job: &Job, decision: &Decision) -> String {
+    let mut text = decision.verdict.name().to_owned();
+    text.extend(decision.reason.iter().map(|reason| format!(" ({reason})")));
+    text.extend(
+        decision
+            .rule
+            .map(|rule| &job.rules[rule])
+            .map(|rule| format!(", by rule {} ({})", rule.name, rule.action.key())),
+    );
+    text.extend(decision.due.map(|due| format!(", due {}", time::format(due))));
+    text.extend(decision.message.iter().map(|message| format!(": {message}")));
+    text
+}

@@ -1,0 +1,127 @@
+//! `sexton restore`: makes archived objects again, or lists the runs that there are.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use futures::{StreamExt, stream};
+
+use super::options::Global;
+use super::{Failure, Outcome, output};
+use crate::run::archive::restore::{Restored, restore};
+use crate::run::archive::{self, Record};
+
+const CONCURRENCY: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What this job deleted
+    #[arg(long, value_name = "JOB")]
+    job: Option<String>,
+    /// What this run deleted
+    #[arg(long, value_name = "RUN")]
+    run: Option<String>,
+    /// The objects with this name
+    #[arg(long, value_name = "[KIND/]NAME")]
+    name: Option<String>,
+    /// Only in this namespace
+    #[arg(long, short)]
+    namespace: Option<String>,
+    /// Only list what would be restored
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// The job and the run that a file is under.
+fn place(file: &Path) -> [String; 2] {
+    [2, 1]
+        .map(|up| file.ancestors().nth(up).and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned())
+}
+
+pub async fn execute(args: Args, global: &Global) -> Outcome {
+    let dir = global
+        .archive_dir
+        .as_ref()
+        .ok_or_else(|| Failure::Usage("say where the archive is, with --archive-dir".into()))?;
+    let files = archive::files(dir).map_err(|error| Failure::Usage(format!("{}: {error}", dir.display())))?;
+    if args.job.is_none() && args.run.is_none() && args.name.is_none() {
+        return list_runs(&files);
+    }
+    let (chosen, mut failures) = choose(&args, files);
+    if chosen.is_empty() {
+        return Err(Failure::Failed(
+            "nothing in the archive matches; `sexton restore` with no selection lists its runs".into(),
+        ));
+    }
+    // A closed pipe must not stop a restore half way.
+    let say = |object: &str, outcome: &str| _ = writeln!(std::io::stdout(), "{}: {outcome}", output::printable(object));
+    if args.dry_run {
+        chosen.keys().for_each(|object| say(object, "would be restored"));
+    } else {
+        let engine = global.engine(&[], true).await?;
+        engine.cluster.catalog().await?;
+        for wave in 0..=2 {
+            let restore = async |(object, (_, file)): (_, &(_, PathBuf))| {
+                // Read again, so that only a few objects are in memory at once.
+                let result = async { restore(&engine, &Record::read(file)?).await.map_err(|error| error.to_string()) };
+                (object, result.await)
+            };
+            let mut results =
+                stream::iter(chosen.iter().filter(|(_, (own, _))| *own == wave)).map(restore).buffered(CONCURRENCY);
+            while let Some((object, result)) = results.next().await {
+                failures += usize::from(result.is_err());
+                match result {
+                    Ok(Restored::Created { lost_owners: 0 }) => say(object, "restored"),
+                    Ok(Restored::Created { lost_owners }) => {
+                        say(object, &format!("restored, without {lost_owners} owner(s) that no longer exist"))
+                    }
+                    Ok(Restored::Exists) => say(object, "already exists; left as it is"),
+                    Err(error) => say(object, &format!("not restored: {error}")),
+                }
+            }
+        }
+    }
+    if failures == 0 { Ok(()) } else { Err(Failure::Failed(format!("{failures} object(s) could not be restored"))) }
+}
+
+/// By object, the wave and file of its latest copy; and how many files could not be read.
+fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (u8, PathBuf)>, usize) {
+    let fits = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
+    let (kind, name) = args.name.as_deref().map_or((None, None), |name| {
+        name.split_once('/').map_or((None, Some(name)), |(kind, name)| (Some(kind), Some(name)))
+    });
+    let (mut copies, mut unreadable) = (Vec::new(), 0);
+    for file in files
+        .into_iter()
+        .filter(|file| matches!(place(file), [job, run] if fits(&args.job, &job) && fits(&args.run, &run)))
+    {
+        match Record::read(&file) {
+            Ok(record) => {
+                let address = record.address();
+                let is_kind = kind.is_none_or(|kind| address.resource.answers_to(kind));
+                if is_kind && name.is_none_or(|name| name == address.name) && fits(&args.namespace, &address.namespace)
+                {
+                    copies.push((record.archived_at, address.to_string(), (record.wave(), file)));
+                }
+            }
+            Err(error) => {
+                eprintln!("{}: {error}", output::printable(&file.display().to_string()));
+                unreadable += 1;
+            }
+        }
+    }
+    copies.sort();
+    (copies.into_iter().map(|(_, object, copy)| (object, copy)).collect(), unreadable)
+}
+
+fn list_runs(files: &[PathBuf]) -> Outcome {
+    let mut runs = BTreeMap::<_, usize>::new();
+    files.iter().for_each(|file| *runs.entry(place(file)).or_default() += 1);
+    let rows = runs.into_iter().map(|([job, run], objects)| [job, run, objects.to_string()]);
+    output::table(
+        &mut std::io::stdout(),
+        &[["JOB", "RUN", "OBJECTS"].map(str::to_owned)].into_iter().chain(rows).collect::<Vec<_>>(),
+    )?;
+    eprintln!("Nothing was restored; choose with --job, --run or --name.");
+    Ok(())
+}

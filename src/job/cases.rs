@@ -1,0 +1,84 @@
+//! A file of cases for a job, as it is written.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::spec::{Span, Text};
+use super::yaml::Document;
+
+pub const KIND: &str = "SextonTest";
+/// In the name of a file of cases, or of a fixture beside it.
+pub const INFIX: &str = ".test.";
+
+pub fn is_suite(document: &Document) -> bool {
+    document.value["kind"] == KIND
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Suite {
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    /// The job's file, relative to this one. Default: `NAME.yaml` for `NAME.test.yaml`.
+    pub job: Option<String>,
+    /// A place for YAML anchors; never read.
+    #[serde(default, rename = "templates")]
+    _templates: IgnoredAny,
+    /// What every case starts from.
+    #[serde(default)]
+    pub given: Case,
+    pub cases: Vec<Case>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Case {
+    pub name: String,
+    pub at: Option<Text>,
+    pub params: Map<String, Value>,
+    pub objects: Vec<Value>,
+    /// More objects, set apart only for the reader.
+    pub related: Vec<Value>,
+    pub files: Vec<String>,
+    pub lookups: BTreeMap<String, Value>,
+    pub unreadable: Vec<String>,
+    pub watched_for: Option<Span>,
+    /// By object: `VERDICT`, `VERDICT REASON`, or the fields of a plan's line.
+    pub expect: BTreeMap<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expectation {
+    pub verdict: String,
+    pub reason: Option<String>,
+    pub rule: Option<String>,
+    pub action: Option<String>,
+    pub due: Option<String>,
+}
+
+impl Expectation {
+    pub fn read(value: &Value) -> Result<Self, String> {
+        let expectation = match value.as_str() {
+            Some(short) => {
+                let (verdict, reason) = short
+                    .split_once(' ')
+                    .map_or((short, None), |(verdict, reason)| (verdict, Some(reason.trim().to_owned())));
+                Self { verdict: verdict.to_owned(), reason, ..Self::default() }
+            }
+            None => super::yaml::typed(value).map_err(|error| error.message)?,
+        };
+        let verdicts = ["act", "wait", "hold", "report", "skip", "error"];
+        match verdicts.contains(&expectation.verdict.as_str()) {
+            true => Ok(expectation),
+            false => {
+                Err(format!("`{}` is not a verdict; expected one of {}", expectation.verdict, verdicts.join(", ")))
+            }
+        }
+    }
+}
