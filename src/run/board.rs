@@ -10,7 +10,7 @@ use crate::decide::{Decision, Verdict, reason};
 use crate::expr::time::Time;
 use crate::job::{Action, Job};
 
-const MAX_RECENT: usize = 50;
+const MAX_RECENT: usize = 10;
 pub const MAX_NOTABLE: usize = 200;
 
 #[derive(Default)]
