@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, SetOnce, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
@@ -42,10 +42,12 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
             resolved.related.iter().find_map(|related| related.as_ref().err()).map(ToString::to_string),
         );
         runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
-        let (checked, repaired) = (Notify::new(), Notify::new());
+        let (checked, repaired) = (SetOnce::new(), Notify::new());
         let (resync, resyncs) = mpsc::channel(1);
         // Under a watch, a run is a fresh list through the watch's own queue.
         let run = || async {
+            // A run that fails for a missing right is tried again only if the right is known to be missing.
+            let _ = timeout(POLL, checked.wait()).await;
             if !runner.job.watch {
                 return sweep(&runner, Mode::Service, &|_| {}).await;
             }
@@ -55,17 +57,12 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
         };
         let activate = || {
             runner.status.lock().activity = Activity::Active;
-            checked.notify_one();
-        };
-        // A run that fails for a missing right is tried again only if the right is known to be missing.
-        let runs = async {
-            let _ = timeout(POLL, checked.notified()).await;
-            scheduler::schedule(&runner, &repaired, run).await
+            let _ = checked.set(());
         };
         tokio::select! {
             () = runner.resources_change(&resolved) => {}
             () = runner.check_rights(activate, &repaired) => {}
-            () = runs => {}
+            () = scheduler::schedule(&runner, &repaired, run) => {}
             () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
         }
     }
