@@ -7,8 +7,16 @@ macro_rules! shipped {
 }
 
 /// Each file's name without `.yaml`, and its text.
-pub const JOBS: &[(&str, &str)] =
-    &shipped!["cns-operation-requests", "csi-node-selector", "force-detach", "node-lifecycle",];
+pub const JOBS: &[(&str, &str)] = &shipped![
+    "cns-operation-requests",
+    "csi-node-selector",
+    "finished-jobs",
+    "finished-pods",
+    "force-detach",
+    "node-lifecycle",
+    "orphaned-leases",
+    "unused-configmaps",
+];
 
 pub fn text(name: &str) -> Result<&'static str, String> {
     let found = JOBS.iter().find(|(known, _)| *known == name).map(|(_, text)| *text);

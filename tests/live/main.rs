@@ -11,6 +11,7 @@ mod flags;
 mod flagship;
 mod force_detach;
 mod leadership;
+mod library;
 mod lookups;
 mod metrics;
 mod node_lifecycle;
@@ -24,6 +25,7 @@ mod scheduler;
 mod serverless;
 mod sweep;
 mod timers;
+mod undo;
 mod watching;
 
 use testbed::Sexton;
