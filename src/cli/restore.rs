@@ -1,6 +1,6 @@
 //! `sexton restore`: makes archived objects again, or lists the runs that there are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 
 use super::options::Global;
 use super::{Failure, Outcome, output};
-use crate::run::archive::restore::{Restored, restore};
+use crate::run::archive::restore::{Lineage, Restored, restore, waves};
 use crate::run::archive::{self, Record};
 
 const CONCURRENCY: usize = 16;
@@ -60,14 +60,15 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     } else {
         let engine = global.engine(&[], true).await?;
         engine.cluster.catalog().await?;
-        for wave in 0..=2 {
+        let waves = waves(chosen.values().map(|(lineage, _)| lineage));
+        for wave in BTreeSet::from_iter(&waves) {
             let restore = async |(object, (_, file)): (_, &(_, PathBuf))| {
                 // Read again, so that only a few objects are in memory at once.
                 let result = async { restore(&engine, &Record::read(file)?).await.map_err(|error| error.to_string()) };
                 (object, result.await)
             };
-            let mut results =
-                stream::iter(chosen.iter().filter(|(_, (own, _))| *own == wave)).map(restore).buffered(CONCURRENCY);
+            let due = chosen.iter().zip(&waves).filter(|(_, own)| *own == wave).map(|(copy, _)| copy);
+            let mut results = stream::iter(due).map(restore).buffered(CONCURRENCY);
             while let Some((object, result)) = results.next().await {
                 failures += usize::from(result.is_err());
                 match result {
@@ -84,8 +85,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     if failures == 0 { Ok(()) } else { Err(Failure::Failed(format!("{failures} object(s) could not be restored"))) }
 }
 
-/// By object, the wave and file of its latest copy; and how many files could not be read.
-fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (u8, PathBuf)>, usize) {
+/// By object, the lineage and file of its latest copy; and how many files could not be read.
+fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (Lineage, PathBuf)>, usize) {
     let fits = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
     let (kind, name) = args.name.as_deref().map_or((None, None), |name| {
         name.split_once('/').map_or((None, Some(name)), |(kind, name)| (Some(kind), Some(name)))
@@ -101,7 +102,7 @@ fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (u8, PathBuf)>,
                 let is_kind = kind.is_none_or(|kind| address.resource.answers_to(kind));
                 if is_kind && name.is_none_or(|name| name == address.name) && fits(&args.namespace, &address.namespace)
                 {
-                    copies.push((record.archived_at, address.to_string(), (record.wave(), file)));
+                    copies.push((record.archived_at, address.to_string(), (record.lineage(), file)));
                 }
             }
             Err(error) => {
@@ -110,7 +111,7 @@ fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (u8, PathBuf)>,
             }
         }
     }
-    copies.sort();
+    copies.sort_by_key(|(archived_at, ..)| *archived_at);
     (copies.into_iter().map(|(_, object, copy)| (object, copy)).collect(), unreadable)
 }
 

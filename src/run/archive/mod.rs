@@ -103,29 +103,26 @@ impl Archive {
     }
 
     /// Returns only once the copy is on disk, and is known to read back the same.
-    fn save(&self, record: &Record, name: &str) -> io::Result<PathBuf> {
+    fn save(self: Arc<Self>, record: &Record, name: &str) -> io::Result<Copy> {
         let text = serde_saphyr::to_string_with_options(
             record,
             serde_saphyr::ser_options! { quote_all: true, prefer_block_scalars: false },
         );
         let text = text.ok().filter(|text| Record::parse(text.as_bytes()).as_ref() == Ok(record));
         let text = text.ok_or_else(|| io::Error::other("it would not read back the same"))?;
-        if self.used.load(Ordering::Relaxed) + text.len() as u64 > self.max_bytes {
+        let size = text.len() as u64;
+        // Room is taken first, since many copies are written at once.
+        let with_room = |used: u64| Some(used + size).filter(|used| *used <= self.max_bytes);
+        if self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_room).is_err() {
             return Err(io::Error::other("the archive has reached --archive-max-size"));
         }
         let folder = self.dir.join(&record.job).join(&record.run);
-        let is_new = !folder.is_dir();
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
         let path = folder.join(format!("{name}{SUFFIX}"));
-        file.persist(&path)?;
-        for folder in folder.ancestors().take(if is_new { 3 } else { 1 }) {
-            File::open(folder)?.sync_all()?;
-        }
-        self.used.fetch_add(text.len() as u64, Ordering::Relaxed);
-        Ok(path)
+        let earlier = fs::metadata(&path).ok();
+        write_durably(&folder, &path, &text).inspect_err(|_| self.release(size))?;
+        self.release(earlier.as_ref().map_or(0, fs::Metadata::len));
+        // An earlier attempt kept its copy because its delete may have applied, whatever this one is told.
+        Ok(if earlier.is_some() { Copy::Kept } else { Copy::Saved(self, path) })
     }
 
     /// For an object that turned out not to be deleted by us.
@@ -133,16 +130,30 @@ impl Archive {
         if let Ok(metadata) = fs::metadata(path)
             && fs::remove_file(path).is_ok()
         {
-            let _ = self
-                .used
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| Some(used.saturating_sub(metadata.len())));
+            self.release(metadata.len());
         }
     }
+
+    fn release(&self, bytes: u64) {
+        let _ = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| Some(used.saturating_sub(bytes)));
+    }
+}
+
+fn write_durably(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    // Another copy may have made the folders and not yet flushed them.
+    folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
 pub(super) enum Copy {
     NotWanted,
     Saved(Arc<Archive>, PathBuf),
+    /// Saved, and not to be discarded.
+    Kept,
     /// The object is no longer the version that was decided on.
     Outdated,
 }
@@ -191,7 +202,6 @@ pub(super) async fn copy(view: &View, rule: usize, object: &Object) -> Result<Co
         text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).take(100).collect::<String>()
     };
     let name = format!("{}.{}", plain(&object.name), plain(&object.uid));
-    let saved =
-        tokio::task::spawn_blocking(move || archive.save(&record, &name).map(|path| Copy::Saved(archive, path))).await;
+    let saved = tokio::task::spawn_blocking(move || archive.save(&record, &name)).await;
     saved.map_err(|error| failed(&error))?.map_err(|error| failed(&error))
 }

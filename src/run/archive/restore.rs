@@ -1,5 +1,6 @@
 //! Makes an archived object again.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -21,6 +22,10 @@ const SET_BY_THE_SERVER: [&str; 8] = [
     "deletionGracePeriodSeconds",
 ];
 const MAX_ATTEMPTS: u32 = 5;
+/// What other objects cannot be created without, in order.
+const FIRST: [&str; 3] = ["namespaces", "customresourcedefinitions", "serviceaccounts"];
+/// Owners can form a circle.
+const MAX_GENERATIONS: usize = 8;
 
 pub enum Restored {
     Created {
@@ -43,14 +48,42 @@ impl Record {
         Address::new(&Arc::new(resource), &text(&metadata["namespace"]), &text(&metadata["name"]))
     }
 
-    /// Namespaces come before what is in them, and owners before what they own.
-    pub fn wave(&self) -> u8 {
-        u8::from(self.resource != "namespaces") + u8::from(self.object["metadata"]["ownerReferences"].is_array())
+    pub fn lineage(&self) -> Lineage {
+        let metadata = &self.object["metadata"];
+        let uid = |of: &Value| of["uid"].as_str().unwrap_or_default().to_owned();
+        Lineage {
+            uid: uid(metadata),
+            owners: metadata["ownerReferences"].as_array().into_iter().flatten().map(uid).collect(),
+            wave: FIRST.iter().position(|first| *first == self.resource).unwrap_or(FIRST.len()),
+        }
     }
+}
+
+/// What an object must be restored after.
+pub struct Lineage {
+    uid: String,
+    owners: Vec<String>,
+    wave: usize,
+}
+
+/// For each object its wave, which is later than those of its owners.
+pub fn waves<'a>(objects: impl Iterator<Item = &'a Lineage> + Clone) -> Vec<usize> {
+    let mut waves: HashMap<_, _> = objects.clone().map(|object| (&object.uid, object.wave)).collect();
+    for _ in 0..MAX_GENERATIONS {
+        for object in objects.clone() {
+            let after_owners = object.owners.iter().filter_map(|owner| Some(waves.get(owner)? + 1));
+            waves.insert(&object.uid, after_owners.fold(object.wave, usize::max));
+        }
+    }
+    objects.map(|object| waves[&object.uid]).collect()
 }
 
 pub async fn restore(engine: &Engine, record: &Record) -> Result<Restored, Error> {
     let (cluster, address) = (&engine.cluster, record.address());
+    // The server would refuse a Service that exists for its address, and not for its name.
+    if cluster.get(&address, true).await?.is_some() {
+        return Ok(Restored::Exists);
+    }
     let mut object = record.object.clone();
     let lost_owners = relink_owners(cluster, &mut object, &address).await?;
     if let Some(metadata) = object["metadata"].as_object_mut() {
@@ -62,6 +95,10 @@ pub async fn restore(engine: &Engine, record: &Record) -> Result<Restored, Error
         && object["spec"]["manualSelector"] != true
     {
         forget_job_uid(&mut object);
+    }
+    if address.resource.is_core("pods") {
+        // A Pod cannot be created with them.
+        object["spec"].as_object_mut().and_then(|spec| spec.remove("ephemeralContainers"));
     }
     let mut failures = 0;
     let created = loop {
@@ -84,7 +121,8 @@ pub async fn restore(engine: &Engine, record: &Record) -> Result<Restored, Error
     {
         cluster
             .merge(&address, Some("status"), &json!({"metadata": {"uid": created.uid}, "status": object["status"]}))
-            .await?;
+            .await
+            .map_err(|error| Error::Config(format!("it was created, but without its status: {error}")))?;
     }
     Ok(Restored::Created { lost_owners })
 }
