@@ -33,6 +33,8 @@ pub struct Refusal {
     /// With a 410 on a list: where to go on, at a newer version.
     pub continue_token: Option<String>,
     pub disruption_budget: bool,
+/// Refused by RBAC, as opposed to admission.
+pub lacks_right: bool,
 }
 
 impl Error {
@@ -46,14 +48,13 @@ impl Error {
             Some(said.split_once(before)?.1.strip_prefix(quote)?.split_once(quote)?.0.escape_debug())
         };
         let fields: Vec<_> = causes().filter_map(|cause| cause["field"].as_str()?.split('[').next()).collect();
-        let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
+        let lacks_right = code == 403 && said.contains(" cannot ") && said.contains("User \"");
+let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
         {
             format!(": denied by {name}")
         } else if code == 401 {
             ": the login was refused".to_owned()
-        } else if code == 403
-            && said.contains(" cannot ")
-            && let Some(user) = named("User ", '"')
+        } else if lacks_right && let Some(user) = named("User ", '"')
         {
             format!(": {user} lacks this right")
         } else if code == 400 && said.starts_with("field label not supported") {
@@ -67,8 +68,7 @@ impl Error {
         Self::Refused(Box::new(Refusal {
             code,
             message: format!("cannot {what}: {code} {name}{detail}"),
-            retry_after,
-            continue_token: status["metadata"]["continue"]
+            retry_after, lacks_right, continue_token: status["metadata"]["continue"]
                 .as_str()
                 .filter(|token| !token.is_empty())
                 .map(str::to_owned),

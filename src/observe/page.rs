@@ -10,8 +10,6 @@ use crate::expr::duration::relative;
 use crate::expr::time::{self, Time};
 use crate::run::board::{Activity, Outcome, Status};
 
-/// Few, so that the held objects below them stay in view.
-const RECENT_ROWS: usize = 10;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 
 pub fn routes(replica: &Replica, path: &str) -> Option<Reply> {
@@ -75,7 +73,7 @@ fn work(replica: &Replica, now: Time) -> Markup {
         h2 { "Jobs" }
         (table(&["Job", "State", "Backlog", "Objects", "Last success", "Next run"], jobs.iter().map(|(name, status)| job(name, status, now)), "There are no jobs."))
         h2 { "Recent actions" }
-        (table(&["When", "Job", "Rule", "Action", "Object", "Outcome"], recent.iter().take(RECENT_ROWS).map(|write| html! {
+        (table(&["When", "Job", "Rule", "Action", "Object", "Outcome"], recent.iter().map(|write| html! {
             td { (moment(Some(write.at), now)) }
             td { (write.job) }
             td { (write.rule) }

@@ -90,6 +90,7 @@ pub enum Problem {
     CrdOutdated,
     InvalidJob,
     StateUnavailable,
+    DiscoveryFailing,
     ResourceMissing,
     Forbidden,
     WatchFailing,

@@ -12,20 +12,24 @@ use super::readiness::POLL;
 use super::reconcile::reconcile;
 use super::sweep::{Mode, sweep};
 use super::{Runner, scheduler};
+use crate::cluster::Error;
 
 /// Never ends. It starts over when the job's resources come or go.
 pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
     let name = &runner.job.name;
-    let stand = |activity, missing: Option<String>| {
+    let stand = |activity, cause: Option<Error>| {
         let mut status = runner.status.lock();
         (status.activity, status.sweep) = (activity, None);
-        status.set_problem(name, Problem::ResourceMissing, missing);
+        let is_passing = cause.as_ref().is_some_and(Error::is_transient);
+        let message = |applies: bool| cause.as_ref().filter(|_| applies).map(Error::to_string);
+        status.set_problem(name, Problem::DiscoveryFailing, message(is_passing));
+        status.set_problem(name, Problem::ResourceMissing, message(!is_passing));
     };
     loop {
         let resolved = match runner.resolve().await {
             Ok(resolved) => resolved,
             Err(error) => {
-                stand(Activity::Stopped, Some(error.to_string()));
+                stand(Activity::Stopped, Some(error));
                 sleep(POLL / 2).await;
                 continue;
             }
@@ -39,7 +43,7 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
         }
         stand(
             Activity::Starting,
-            resolved.related.iter().find_map(|related| related.as_ref().err()).map(ToString::to_string),
+            resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from),
         );
         runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
         let (checked, repaired) = (SetOnce::new(), Notify::new());

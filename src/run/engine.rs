@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -100,6 +101,8 @@ pub struct Runner {
     pub(super) spawned: tokio::sync::Mutex<Spawned>,
     /// Rung when the server says that a right or a resource is missing.
     pub(super) doubt: Notify,
+/// Set when RBAC refuses a request, and taken when a run ends.
+pub(super) lacked_a_right: AtomicBool,
 }
 
 impl Runner {
@@ -114,7 +117,7 @@ impl Runner {
             store,
             turns: Default::default(),
             spawned: tokio::sync::Mutex::default(),
-            doubt: Notify::new(),
+            doubt: Notify::new(), lacked_a_right: false.into(),
         })
     }
 

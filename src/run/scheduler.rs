@@ -1,6 +1,7 @@
 //! Starts a job's runs: on its schedule, on start, on request, and again after a passing failure.
 //! Runs never overlap, as each ends before the next is considered.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -8,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
-use super::board::{Problem, Run};
+use super::board::Run;
 use super::state::Unfinished;
 use super::sweep::Report;
 use super::{Runner, alarm, budget};
@@ -87,7 +88,7 @@ pub async fn schedule<F: Future<Output = Report>>(runner: &Runner, repaired: &No
             status.summary.last_run = Some(Run { started: now, finished, failure });
         }
         let summary = runner.status.lock().summary.clone();
-        let lacked_rights = failed && runner.status.lock().problems.contains_key(&Problem::Forbidden);
+        let lacked_rights = runner.lacked_a_right.swap(false, Ordering::Relaxed);
         store.edit(&job.name, |state| {
             (state.summary, state.answered_trigger) = (summary, trigger);
             state.unfinished.take_if(|_| !report.transient && report.incomplete.is_none() && !lacked_rights);

@@ -23,7 +23,7 @@ async fn bash_completes_a_command_and_other_shells_get_a_script() {
 async fn every_shipped_job_is_listed_and_printed_and_works_by_name_away_from_the_checkout() {
     let list = SEXTON.offline(&["jobs"]).await.exits(0);
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/jobs")).unwrap().map(|entry| entry.unwrap().path());
-    let files = Vec::from_iter(files.filter(|path| path.is_file()));
+    let files = Vec::from_iter(files.filter(|path| path.is_file() && !path.to_string_lossy().contains(".test.")));
     assert!(!files.is_empty());
     for file in files {
         let name = file.file_stem().unwrap().to_str().unwrap();
