@@ -43,7 +43,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         .archive_dir
         .as_ref()
         .ok_or_else(|| Failure::Usage("say where the archive is, with --archive-dir".into()))?;
-    let files = archive::files(dir).map_err(|error| Failure::Usage(format!("{}: {error}", dir.display())))?;
+    let files = archive::files(dir).map_err(|error| Failure::Usage(error.to_string()))?;
     if args.job.is_none() && args.run.is_none() && args.name.is_none() {
         return list_runs(&files);
     }

@@ -33,8 +33,8 @@ pub struct Refusal {
     /// With a 410 on a list: where to go on, at a newer version.
     pub continue_token: Option<String>,
     pub disruption_budget: bool,
-/// Refused by RBAC, as opposed to admission.
-pub lacks_right: bool,
+    /// Refused by RBAC, as opposed to admission.
+    pub lacks_right: bool,
 }
 
 impl Error {
@@ -49,13 +49,12 @@ impl Error {
         };
         let fields: Vec<_> = causes().filter_map(|cause| cause["field"].as_str()?.split('[').next()).collect();
         let lacks_right = code == 403 && said.contains(" cannot ") && said.contains("User \"");
-let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
+        let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
         {
             format!(": denied by {name}")
         } else if code == 401 {
             ": the login was refused".to_owned()
-        } else if lacks_right && let Some(user) = named("User ", '"')
-        {
+        } else if lacks_right && let Some(user) = named("User ", '"') {
             format!(": {user} lacks this right")
         } else if code == 400 && said.starts_with("field label not supported") {
             format!(": {}", said.escape_debug())
@@ -68,7 +67,9 @@ let detail = if let Some(name) = named("admission webhook ", '"').or(named("Vali
         Self::Refused(Box::new(Refusal {
             code,
             message: format!("cannot {what}: {code} {name}{detail}"),
-            retry_after, lacks_right, continue_token: status["metadata"]["continue"]
+            retry_after,
+            lacks_right,
+            continue_token: status["metadata"]["continue"]
                 .as_str()
                 .filter(|token| !token.is_empty())
                 .map(str::to_owned),

@@ -41,10 +41,7 @@ pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
             runner.resources_change(&resolved).await;
             continue;
         }
-        stand(
-            Activity::Starting,
-            resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from),
-        );
+        stand(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
         runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
         let (checked, repaired) = (SetOnce::new(), Notify::new());
         let (resync, resyncs) = mpsc::channel(1);

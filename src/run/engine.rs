@@ -101,8 +101,8 @@ pub struct Runner {
     pub(super) spawned: tokio::sync::Mutex<Spawned>,
     /// Rung when the server says that a right or a resource is missing.
     pub(super) doubt: Notify,
-/// Set when RBAC refuses a request, and taken when a run ends.
-pub(super) lacked_a_right: AtomicBool,
+    /// Set when RBAC refuses a request, and taken when a run ends.
+    pub(super) lacked_a_right: AtomicBool,
 }
 
 impl Runner {
@@ -117,7 +117,8 @@ impl Runner {
             store,
             turns: Default::default(),
             spawned: tokio::sync::Mutex::default(),
-            doubt: Notify::new(), lacked_a_right: false.into(),
+            doubt: Notify::new(),
+            lacked_a_right: false.into(),
         })
     }
 

@@ -21,6 +21,8 @@ use crate::job::{Action, yaml};
 
 const FORMAT: u32 = 1;
 const SUFFIX: &str = ".sexton.yaml";
+/// A crash can leave one behind, and it may hold a Secret, so retention covers it too.
+const UNFINISHED: &str = ".sexton.tmp";
 
 /// One file. Every later release must read what this one writes.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -68,17 +70,22 @@ impl Record {
 
 /// The archived files under `dir`, by job and run; nothing else in the folder is ever touched.
 pub fn files(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let children = |dir: &Path| fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    files_ending(dir, &[SUFFIX])
+}
+
+fn files_ending(dir: &Path, suffixes: &[&str]) -> io::Result<Vec<PathBuf>> {
+    let children = |dir: &Path| {
+        let entries = fs::read_dir(dir)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+        entries.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", dir.display())))
+    };
     let mut found = children(dir)?;
     for _ in 0..2 {
         // A volume's `lost+found` is not ours to read.
-        found = found
-            .iter()
-            .filter(|path| !path.is_symlink())
-            .flat_map(|path| children(path).unwrap_or_default())
-            .collect();
+        let folders = found.iter().filter(|path| path.is_dir() && !path.is_symlink() && !path.ends_with("lost+found"));
+        found = folders.map(|folder| children(folder)).collect::<io::Result<Vec<_>>>()?.concat();
     }
-    found.retain(|path| path.to_string_lossy().ends_with(SUFFIX));
+    found.retain(|path| suffixes.iter().any(|suffix| path.to_string_lossy().ends_with(suffix)));
     found.sort();
     Ok(found)
 }
@@ -88,7 +95,7 @@ impl Archive {
     pub fn prune(&self) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
         let mut used = 0;
-        for file in files(&self.dir)? {
+        for file in files_ending(&self.dir, &[SUFFIX, UNFINISHED])? {
             let Ok(metadata) = fs::metadata(&file) else { continue };
             if metadata.modified()?.elapsed().is_ok_and(|age| age > self.retention) {
                 fs::remove_file(&file)?;
@@ -141,7 +148,7 @@ impl Archive {
 
 fn write_durably(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let mut file = tempfile::NamedTempFile::with_suffix_in(UNFINISHED, folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(path)?;
