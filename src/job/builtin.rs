@@ -13,8 +13,14 @@ pub const JOBS: &[(&str, &str)] = &shipped![
     "finished-jobs",
     "finished-pods",
     "force-detach",
+    "helm-history",
     "node-lifecycle",
     "orphaned-leases",
+    "pipeline-runs",
+    "released-volumes",
+    "snapshots",
+    "ttl",
+    "unused-claims",
     "unused-configmaps",
 ];
 
