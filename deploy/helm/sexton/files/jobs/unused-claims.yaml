@@ -1,0 +1,70 @@
+apiVersion: sexton.dev/v1alpha1
+kind: SextonJob
+metadata:
+  name: unused-claims
+spec:
+  description: Reports claims that nothing uses, and deletes those that have opted in.
+  params:
+    unusedFor: 7d  # how long a claim must be seen unused; its age does not count
+    namespaces: ['*']
+    excludeNamespaces: [openshift, 'openshift-*', 'cattle-*', 'vmware-system-*']
+    archive: false
+  require:
+    - that: duration(params.unusedFor) > duration('0')
+      message: unusedFor must be a duration above zero
+  target:
+    resources: [persistentvolumeclaims]
+    namespaces: ${params.namespaces}
+    excludeNamespaces: ${params.excludeNamespaces}
+    metadataOnly: true
+  triggers:
+    watch: true
+
+  related:
+    users:
+      resources: [pods, replicationcontrollers, deployments.apps, replicasets.apps, statefulsets.apps,
+                  daemonsets.apps, jobs.batch, cronjobs.batch]
+      namespaces: ${params.namespaces}
+      byNamespace: true
+      key: podSpec(object).?volumes.orValue([]).filter(v, has(v.persistentVolumeClaim)).map(v, v.persistentVolumeClaim.claimName)
+    # A StatefulSet names its claims TEMPLATE-SET-ORDINAL.
+    sets:
+      resources: [statefulsets.apps]
+      namespaces: ${params.namespaces}
+      byNamespace: true
+      key: object.spec.?volumeClaimTemplates.orValue([]).map(t, t.metadata.name + '-' + object.metadata.name)
+
+  variables:
+    name: object.metadata.name
+    deletable: optedIn(object, 'sexton.dev/unused-claims')
+    used: size(related.users(object.metadata.namespace, name)) > 0
+    ofStatefulSet: >-
+      name.matches('-[0-9]+$')
+      && size(related.sets(object.metadata.namespace, name.substring(0, name.lastIndexOf('-')))) > 0
+
+  rules:
+    - name: unused
+      when: "!deletable && !used && !ofStatefulSet && !owned(object)"
+      for: ${params.unusedFor}
+      action:
+        report: {}
+
+    - name: opted-in
+      when: deletable
+      for: ${params.unusedFor}
+      unless:
+        # A workload with no pods now will mount it again.
+        - reason: in-use
+          when: used
+        # A set that is scaled down expects its data back.
+        - reason: stateful-set
+          when: ofStatefulSet
+        # Its owner may use it in a way that cannot be seen here.
+        - reason: owned
+          when: owned(object)
+        # It would come back, empty.
+        - reason: gitops
+          when: gitOpsManaged(object)
+      action:
+        delete:
+          archive: ${params.archive}
