@@ -51,7 +51,10 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let object = only(candidates(&engine.cluster, &resource, namespace, name).await?, &args.object)?;
         for job in &jobs {
             let runner = Runner::standalone(&engine, job.clone());
-            let targets = runner.targets().await.unwrap_or_default();
+            let targets = runner.targets().await.unwrap_or_else(|error| {
+                eprintln!("warning: {} cannot run: {error}", job.name);
+                Default::default()
+            });
             let Some(resource) = targets.iter().find(|target| target.is(&resource)) else { continue };
             let lines = match runner.reread(&Address::new(resource, &object.namespace, name)).await? {
                 Some(object) => {
@@ -71,7 +74,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let fits = |object: &&Object| {
             object.resource.is(&resource)
                 && object.name == name
-                && namespace.is_none_or(|namespace| object.namespace == namespace)
+                && namespace.is_none_or(|namespace| !resource.namespaced || object.namespace == namespace)
         };
         let object = only(world.objects().filter(fits).cloned().collect(), &args.object)?;
         for job in jobs.iter().filter(|job| {

@@ -27,9 +27,17 @@ pub struct Args {
 pub async fn execute(args: &Args, global: &Global) -> Outcome {
     let (mut passed, mut failed) = (0, 0);
     for (path, document) in suites(&args.paths)? {
+        if document.value["kind"] != cases::KIND {
+            return Err(document
+                .locate(Error::at("kind", format!("a file of cases has `kind: {}`", cases::KIND)))
+                .into());
+        }
         let suite: Suite = yaml::typed(&document.value).map_err(|error| document.locate(error))?;
         if suite.cases.is_empty() {
             return Err(document.locate(Error::at("cases", "there are no cases")).into());
+        }
+        if !suite.given.expect.is_empty() {
+            return Err(document.locate(Error::at("given.expect", "write `expect` in each case")).into());
         }
         let mut trial = Trial {
             path: &path,
@@ -52,7 +60,7 @@ pub async fn execute(args: &Args, global: &Global) -> Outcome {
             differences.iter().try_for_each(|line| writeln!(out, "  {}", output::printable(line)))?;
         }
         if failed == failed_before {
-            writeln!(std::io::stdout(), "ok   {}: {} cases", path.display(), suite.cases.len())?;
+            writeln!(std::io::stdout(), "ok   {}: {} case(s)", path.display(), suite.cases.len())?;
         }
     }
     writeln!(std::io::stdout(), "{passed} passed, {failed} failed")?;
@@ -103,7 +111,10 @@ impl Trial<'_> {
             .as_ref()
             .or(given.at.as_ref())
             .ok_or_else(|| wrong("", "give the time to decide `at`, here or under `given`".into()))?;
-        let now = options::instant(&at.0).map_err(|message| wrong(".at", message.into()))?;
+        let now = options::instant(&at.0).map_err(|message| match case.at {
+            Some(_) => wrong(".at", message.into()),
+            None => document.locate(Error::at("given.at", message)),
+        })?;
         let jobs = self
             .jobs(case)
             .map_err(|error| if error.file == "--set" { wrong(".params", error.message) } else { error })?;

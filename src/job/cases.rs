@@ -13,8 +13,9 @@ pub const KIND: &str = "SextonTest";
 /// In the name of a file of cases, or of a fixture beside it.
 pub const INFIX: &str = ".test.";
 
+/// Cases under a misspelt `kind` must not be passed over as a fixture.
 pub fn is_suite(document: &Document) -> bool {
-    document.value["kind"] == KIND
+    document.value["kind"] == KIND || (document.value["cases"].is_array() && document.value["metadata"].is_null())
 }
 
 #[derive(Deserialize)]

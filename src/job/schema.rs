@@ -117,6 +117,7 @@ fn simplify(schema: &mut serde_json::Map<String, Value>) {
 
 /// A file of one job, or of a `List` of them.
 pub fn for_editors() -> Value {
+    const PARAM: &str = r"^\$\{params\.[^}]+\}$";
     let mut spec = generated::<Spec>();
     walk(&mut spec, &|schema| {
         // Any value may also be `${params.NAME}`, and an action may be written with no fields.
@@ -126,7 +127,10 @@ pub fn for_editors() -> Value {
                 "type".into(),
                 [own.as_str(), "string"].into_iter().chain(may_be_empty.then_some("null")).collect(),
             );
-            schema.insert("pattern".into(), r"^\$\{params\.[^}]+\}$".into());
+            schema.insert("pattern".into(), PARAM.into());
+        }
+        if let Some(choices) = schema.remove("enum") {
+            schema.insert("anyOf".into(), json!([{"enum": choices}, {"type": "string", "pattern": PARAM}]));
         }
     });
     let name = json!({"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"});
