@@ -2,6 +2,7 @@
 
 mod actions;
 mod alerts;
+mod authoring;
 mod chart;
 mod control_plane;
 mod cronjob;
