@@ -29,6 +29,7 @@
 
 mod admin;
 mod audit;
+mod clock;
 pub mod cns;
 mod control_plane;
 mod crd;
@@ -44,6 +45,7 @@ mod users;
 mod wait;
 
 pub use audit::{Audit, AuditEvent};
+pub use clock::WallClock;
 pub use control_plane::{ControlPlane, Options};
 pub use k8s_openapi::jiff;
 pub use metrics::Metrics;
@@ -53,6 +55,6 @@ pub use proxy::{Fault, Gate, Proxy, Request};
 pub use sandbox::{command, free_port, scratch_dir, scratch_file, unique};
 pub use service::{Reply, Service};
 pub use sexton::{Replica, Sexton, http_get};
-pub use tools::Tool;
+pub use tools::{Tool, script};
 pub use users::{User, rule};
 pub use wait::{PATIENCE, eventually, eventually_some};

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::sandbox::{scratch_dir, tethered};
+use crate::sandbox::{scratch_dir, scratch_file, tethered};
 
 /// A program, and where to get it.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,23 @@ impl Tool {
     pub fn command(self) -> Command {
         crate::command(self.path().unwrap_or_else(|error| panic!("{error:#}")))
     }
+}
+
+/// The library to preload, from the cache. A system's own copy has no fixed place.
+pub(crate) fn libfaketime() -> Result<PathBuf> {
+    let prefix = cached("libfaketime-0.9.8", |prefix| install("libfaketime=0.9.8", prefix)).context(
+        "libfaketime is missing. Install micromamba or Python 3 with pip, so that it can be fetched from conda-forge",
+    )?;
+    Ok(prefix.join("lib/faketime/libfaketimeMT.so.1"))
+}
+
+/// A shell script that can be run. A child writes it, since a file that another thread's fork
+/// holds open for writing cannot be executed.
+pub fn script(name: &str, body: &str) -> String {
+    let path = scratch_dir().join(name);
+    let text = scratch_file(name, format!("#!/bin/sh\n{body}\n"));
+    run(tethered("install").arg(text).arg(&path)).expect("write a script");
+    path.display().to_string()
 }
 
 /// The cache's folder of this name, which `fill` makes on first use.
