@@ -1,5 +1,6 @@
 //! Compiles a job's expressions against its params, variables and sources of facts.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use cel::IdedExpr;
 use cel::common::ast::{Expr as Ast, ListExpr};
 use cel::common::value::Val;
 
+use super::cost::Allowance;
 use super::functions::ENV;
 use super::lazy::Data;
 use super::prelude::PRELUDE;
@@ -17,6 +19,8 @@ use super::tree::{call, index, node, scope};
 const MAX_EXPRESSION_BYTES: usize = 16 * 1024;
 const MAX_SYNTAX_DEPTH: u16 = 48;
 const MAX_VARIABLE_CHAIN: usize = 32;
+/// Comparing two names takes the product of their lengths.
+const MAX_HINTED_BYTES: usize = 100;
 const RESERVED: [&str; 4] = ["object", "params", "related", "lookups"];
 
 #[derive(Clone, Debug)]
@@ -81,6 +85,8 @@ pub struct Compiler {
     /// Keyed by "is from the prelude" and name.
     definitions: BTreeMap<(bool, String), Definition>,
     chain: usize,
+    /// What all the constants of the job may still cost.
+    pub(super) constant_budget: Cell<Option<u64>>,
 }
 
 impl Compiler {
@@ -98,6 +104,7 @@ impl Compiler {
             lookups: BTreeMap::new(),
             definitions: BTreeMap::new(),
             chain: 0,
+            constant_budget: Cell::new(Some(Allowance::Full.units() / 10)),
         };
         for (key, text) in PRELUDE {
             compiler.define(true, key, text).expect("the prelude's signatures are valid");
@@ -176,6 +183,9 @@ impl Compiler {
         let parser = ENV.parser().max_recursion_depth(MAX_SYNTAX_DEPTH).error_recovery_limit(1);
         let parsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parser.parse(text)));
         let ast = parsed.map_err(|_| "not valid CEL".to_owned())?.map_err(|errors| match errors.errors.first() {
+            Some(error) if error.msg.contains("Recursion limit") => {
+                format!("an expression nests or chains at most {MAX_SYNTAX_DEPTH} deep; move parts of it to variables")
+            }
             Some(error) => {
                 let cause = error.msg.split(" expecting {").next().unwrap_or_default();
                 format!("not valid CEL at {}:{} of the expression: {cause}", error.pos.0, error.pos.1)
@@ -240,7 +250,10 @@ fn check_name(name: &str) -> Result<(), String> {
 /// A hint to append to "unknown X": the closest of `known`, if any is close.
 pub fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase());
-    let scored = known.into_iter().map(|name| (likeness(name), name));
+    let scored = known
+        .into_iter()
+        .filter(|name| name.len().max(unknown.len()) <= MAX_HINTED_BYTES)
+        .map(|name| (likeness(name), name));
     match scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((_, name)) => format!("; did you mean `{name}`?"),
         None => String::new(),

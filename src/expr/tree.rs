@@ -43,8 +43,14 @@ pub fn read_slot(slot: usize) -> IdedExpr {
 }
 
 pub fn weigh(ast: &mut IdedExpr) {
-    if !matches!(&ast.expr, Ast::Literal(_)) && !matches!(&ast.expr, Ast::Call(called) if called.func_name == "@weigh")
-    {
+    let needed = match &ast.expr {
+        // A param becomes a literal, so it can be long.
+        Ast::Literal(LiteralValue::String(text)) => text.len() >= 64,
+        Ast::Literal(_) => false,
+        Ast::Call(called) => called.func_name != "@weigh",
+        _ => true,
+    };
+    if needed {
         *ast = call("@weigh", vec![take(ast)]);
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::selector::is_dns_name;
 use super::spec::{API_VERSION, KIND, Spec};
 use super::yaml::{Document, typed};
-use super::{Error, Job, Setting, compile, params};
+use super::{Error, Job, Setting, compile, params, size};
 use crate::expr::nearest;
 
 #[derive(Deserialize)]
@@ -35,6 +35,9 @@ pub fn name_of(document: &Document) -> &str {
 
 /// All the jobs, or the first mistake.
 pub fn jobs(mut documents: Vec<Document>, settings: &[Setting]) -> Result<Vec<Job>, Error> {
+    if let Some(extra) = documents.get(size::MAX_JOBS) {
+        return Err(extra.locate(Error::at("", format!("at most {} jobs can be loaded", size::MAX_JOBS))));
+    }
     let jobs = |documents: &[Document]| documents.iter().map(job).collect::<Result<Vec<_>, _>>();
     if let Err(unknown) = settings.iter().try_for_each(|setting| set(&mut documents, setting)) {
         // A broken document hides its params; its own mistake is the one to show.
@@ -103,10 +106,14 @@ fn envelope(document: &Document) -> Result<(Envelope, Value), Error> {
         if value["kind"] != KIND {
             return Err(Error::at("kind", format!("expected a job: `apiVersion: {API_VERSION}` and `kind: {KIND}`")));
         }
+        let room = size::Room::left_by(&value["spec"])?;
+        size::check_counts(&value["spec"])?;
         compile::check_requirements(&value["spec"])?;
         if let Some(spec) = value.get_mut("spec").and_then(Value::as_object_mut) {
-            params::resolve(spec)?;
+            params::resolve(spec, room)?;
         }
+        // A param can stand for a whole list.
+        size::check_counts(&value["spec"])?;
         let envelope: Envelope = typed(&value)?;
         if envelope.api_version != API_VERSION {
             return Err(Error::at("apiVersion", format!("expected {API_VERSION}")));

@@ -14,6 +14,7 @@ mod scalar;
 pub mod schedule;
 pub mod schema;
 pub mod selector;
+mod size;
 pub mod spec;
 pub mod yaml;
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde_json::{Map, Value};
 
 use super::Error;
+use super::size::Room;
 use crate::expr::nearest;
 
 /// `--set [JOB.]NAME=VALUE`.
@@ -74,28 +75,34 @@ enum Place {
 
 /// Resolves `${params.NAME}` in a spec, and refuses keys with no value: a selector whose lines
 /// were commented out must not come to mean "everything".
-pub fn resolve(spec: &mut Map<String, Value>) -> Result<(), Error> {
+pub fn resolve(spec: &mut Map<String, Value>, mut room: Room) -> Result<(), Error> {
     spec.retain(|key, value| {
         !(value.is_null() && ["params", "variables", "related", "lookups", "require"].contains(&key.as_str()))
     });
     let params = spec.get("params").and_then(Value::as_object).cloned().unwrap_or_default();
     for (key, value) in spec.iter_mut().filter(|(key, _)| *key != "params") {
         let place = if key == "variables" { Place::Expression } else { Place::Setting };
-        walk(value, &format!("spec.{key}"), place, &params)?;
+        walk(value, &format!("spec.{key}"), place, &params, &mut room)?;
     }
     Ok(())
 }
 
-fn walk(value: &mut Value, path: &str, place: Place, params: &Map<String, Value>) -> Result<(), Error> {
+fn walk(
+    value: &mut Value,
+    path: &str,
+    place: Place,
+    params: &Map<String, Value>,
+    room: &mut Room,
+) -> Result<(), Error> {
     match value {
         Value::String(text) => {
-            if let Some(param) = reference(text, place, params).map_err(|message| Error::at(path, message))? {
+            if let Some(param) = reference(text, place, params, room).map_err(|message| Error::at(path, message))? {
                 *value = param.clone();
             }
         }
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                walk(item, &format!("{path}[{index}]"), place, params)?;
+                walk(item, &format!("{path}[{index}]"), place, params, room)?;
             }
         }
         Value::Object(fields) => {
@@ -104,8 +111,10 @@ fn walk(value: &mut Value, path: &str, place: Place, params: &Map<String, Value>
                 if path.ends_with("].action") && field.is_null() {
                     field = Map::new().into();
                 }
-                walk(&mut field, &inner, place_of(path, &key, place), params)?;
-                let key = match reference(&key, Place::Setting, params).map_err(|message| Error::at(&inner, message))? {
+                walk(&mut field, &inner, place_of(path, &key, place), params, room)?;
+                let key = match reference(&key, Place::Setting, params, room)
+                    .map_err(|message| Error::at(&inner, message))?
+                {
                     Some(param) => param
                         .as_str()
                         .ok_or_else(|| Error::at(&inner, "a param that is used as a key must be text"))?
@@ -136,7 +145,12 @@ fn place_of(parent: &str, key: &str, place: Place) -> Place {
     }
 }
 
-fn reference<'p>(text: &str, place: Place, params: &'p Map<String, Value>) -> Result<Option<&'p Value>, String> {
+fn reference<'p>(
+    text: &str,
+    place: Place,
+    params: &'p Map<String, Value>,
+    room: &mut Room,
+) -> Result<Option<&'p Value>, String> {
     if !text.contains("${params.") {
         return Ok(None);
     }
@@ -147,5 +161,6 @@ fn reference<'p>(text: &str, place: Place, params: &'p Map<String, Value>) -> Re
         text.strip_prefix("${params.").and_then(|rest| rest.strip_suffix('}')).filter(|name| !name.contains('}'));
     let name = name.ok_or("${params.NAME} must be the whole value, not a part of it")?;
     let hint = || nearest(name, params.keys().map(String::as_str));
-    params.get(name).map(Some).ok_or_else(|| format!("unknown param `{name}`{}", hint()))
+    let param = params.get(name).ok_or_else(|| format!("unknown param `{name}`{}", hint()))?;
+    room.take(param).map(|()| Some(param))
 }

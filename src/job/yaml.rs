@@ -6,13 +6,14 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, Se
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::Error;
+use super::{Error, size};
 use crate::expr::nearest;
 
 pub const MAX_JOB_FILE_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;
-/// Events that all aliases of a file together may stand for.
+/// Events that all aliases of a document together may stand for.
 const MAX_ALIASED_EVENTS: usize = 500_000;
+const MAX_ALIASED_BYTES: usize = 8 << 20;
 
 /// One document of a file, or one item of a `List`.
 #[derive(Clone, Debug, Default)]
@@ -31,13 +32,22 @@ struct Lines {
 
 /// The non-empty documents of a file, with each `List` replaced by its items.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    let nodes: Vec<Spanned<Node>> =
-        serde_saphyr::read_with_options(&mut &*bytes, options()).collect::<Result<_, _>>().map_err(|error| Error {
-            line: error.location().map(|location| location.line()),
-            ..Error::in_file(file, error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
-        })?;
+    let unreadable = |error: serde_saphyr::Error| Error {
+        line: error.location().map(|location| location.line()),
+        ..Error::in_file(file, error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    };
+    // The library's limits begin anew with each document.
+    let mut room = MAX_ALIASED_BYTES + size::VALUE_BYTES * bytes.len();
     let mut documents = Vec::new();
-    for (mut value, lines) in nodes.into_iter().map(Node::placed).filter(|(value, _)| !value.is_null()) {
+    for node in serde_saphyr::read_with_options(&mut &*bytes, options(bytes.len())) {
+        let (mut value, lines) = Node::placed(node.map_err(unreadable)?);
+        room = room.checked_sub(size::bytes(&value)).ok_or_else(|| Error {
+            line: lines.line,
+            ..Error::in_file(file, "the file's aliases stand for too much")
+        })?;
+        if value.is_null() {
+            continue;
+        }
         let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array();
         let document = |(value, lines)| Document { file: file.to_owned(), value, lines };
         if is_list && let Value::Array(items) = value["items"].take() {
@@ -51,7 +61,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
     Ok(documents)
 }
 
-fn options() -> serde_saphyr::Options {
+fn options(file_bytes: usize) -> serde_saphyr::Options {
     let mut options =
         serde_saphyr::options! { strict_booleans: true, emit_comments: false, leading_zero_numbers_as_strings: true };
     options.alias_limits.max_total_replayed_events = MAX_ALIASED_EVENTS;
@@ -62,7 +72,8 @@ fn options() -> serde_saphyr::Options {
         max_nodes: usize::MAX,
         max_documents: usize::MAX,
         max_reader_input_bytes: None,
-        max_total_scalar_bytes: 1 << 30,
+        // Decoding can make text half as long again.
+        max_total_scalar_bytes: MAX_ALIASED_BYTES + file_bytes + file_bytes / 2,
         enforce_alias_anchor_ratio: false,
     };
     options

@@ -47,6 +47,8 @@ fn quadratic<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     charge(match name {
         "replace" => (length(first) + 1) * length(last) / 64,
         "join" => size(first) * length(last) / 64,
+        "split" => text(first).and_then(|whole| Ok(whole.matches(text(&*args[1])?).count() as u64)).unwrap_or(0),
+        "indexOf" | "lastIndexOf" => length(first) * length(&*args[1]) / 256,
         _ => weight(first) * weight(last) / 8,
     })?;
     if name == "join" && args[0].downcast_ref::<CelList>().is_none() && kind(&*args[0]) == Kind::List {

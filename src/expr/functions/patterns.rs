@@ -15,35 +15,60 @@ use crate::expr::failure::fail;
 use crate::expr::value::text;
 
 const MAX_CACHED: usize = 256;
-const MAX_COMPILED_BYTES: usize = 1 << 20;
+const MAX_SOURCE_BYTES: usize = 16 << 10;
+/// The regex crate does not tell how large a pattern is, only whether it fits a limit.
+const COMPILED_SIZES: [usize; 6] = [1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20];
 const COMPILE_COST: u64 = 2_000;
+
+pub struct Pattern {
+    regex: Regex,
+    size: usize,
+}
+
+impl Pattern {
+    /// At worst a search takes the product of the two sizes.
+    fn paid_for(&self, subject: &str) -> Result<&Regex, ExecutionError> {
+        charge((subject.len() as u64 * self.size as u64) >> 16).map(|()| &self.regex)
+    }
+}
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     declare.member("@matches", STRING_TYPE, vec![STRING_TYPE], matches)?;
     declare.global("@matches", vec![STRING_TYPE, STRING_TYPE], matches)?;
     declare.member("find", STRING_TYPE, vec![STRING_TYPE], |args| {
-        let found = pattern(text(&*args[1])?)?.find(text(&*args[0])?).map_or("", |found| found.as_str());
+        let subject = text(&*args[0])?;
+        let found = pattern(text(&*args[1])?)?.paid_for(subject)?.find(subject).map_or("", |found| found.as_str());
         Ok(CowVal::owned(CelString::from(found.to_owned())))
     })?;
     declare.member("findAll", STRING_TYPE, vec![STRING_TYPE], |args| {
-        let pattern = pattern(text(&*args[1])?)?;
-        let string = |found: regex::Match| Box::new(CelString::from(found.as_str().to_owned())) as Box<dyn Val>;
-        Ok(CowVal::owned(CelList::from(pattern.find_iter(text(&*args[0])?).map(string).collect::<Vec<_>>())))
+        let (subject, pattern) = (text(&*args[0])?, pattern(text(&*args[1])?)?);
+        let mut all: Vec<Box<dyn Val>> = Vec::new();
+        for found in pattern.paid_for(subject)?.find_iter(subject) {
+            // Finding each match can read all the text that is left.
+            charge(1 + (subject.len() - found.start()) as u64 / 256)?;
+            all.push(Box::new(CelString::from(found.as_str().to_owned())));
+        }
+        Ok(CowVal::owned(CelList::from(all)))
     })
 }
 
 fn matches<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
-    boolean(pattern(text(&*args[1])?)?.is_match(text(&*args[0])?))
+    let subject = text(&*args[0])?;
+    boolean(pattern(text(&*args[1])?)?.paid_for(subject)?.is_match(subject))
 }
 
-pub fn pattern(source: &str) -> Result<Arc<Regex>, ExecutionError> {
-    static CACHE: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+pub fn pattern(source: &str) -> Result<Arc<Pattern>, ExecutionError> {
+    static CACHE: LazyLock<Mutex<HashMap<String, Arc<Pattern>>>> = LazyLock::new(Mutex::default);
     if let Some(regex) = CACHE.lock().get(source) {
         return Ok(regex.clone());
     }
     charge(COMPILE_COST)?;
-    let regex = RegexBuilder::new(source).size_limit(MAX_COMPILED_BYTES).build();
-    let regex = Arc::new(regex.map_err(|_| fail("not a valid regular expression"))?);
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err(fail(format!("a regular expression is at most {MAX_SOURCE_BYTES} bytes")));
+    }
+    let build = |size| Some(Pattern { regex: RegexBuilder::new(source).size_limit(size).build().ok()?, size });
+    let regex =
+        Arc::new(COMPILED_SIZES.into_iter().find_map(build).ok_or_else(|| fail("not a valid regular expression"))?);
     let mut cache = CACHE.lock();
     if cache.len() >= MAX_CACHED {
         cache.clear();

@@ -14,6 +14,8 @@ use crate::expr::functions::{self, ENV};
 use crate::expr::tree::{MAX_HEIGHT, node, read_slot};
 use crate::expr::value::text;
 
+const MAX_QUOTED_BYTES: usize = 200;
+
 impl Rewriter<'_> {
     pub(super) fn check_pattern(&self, argument: Option<&IdedExpr>) -> Checked {
         let Some(IdedExpr { expr: Ast::Literal(LiteralValue::String(source)), .. }) = argument else {
@@ -49,8 +51,9 @@ impl Rewriter<'_> {
         let mut context = Context::with_env(ENV.clone());
         context.add_variable_as_val("params", self.compiler.library.params.0.clone());
         let evaluate = |ast: &IdedExpr| {
-            cost::metered(&Cell::new(Some(Allowance::Full.units() / 10)), || {
-                Value::resolve_val(ast, &context).map(CowVal::into_owned)
+            cost::metered(&self.compiler.constant_budget, || {
+                let value = Value::resolve_val(ast, &context)?;
+                cost::charge(cost::weight(&*value)).map(|()| CowVal::into_owned(value))
             })
         };
         match evaluate(ast) {
@@ -77,10 +80,12 @@ impl Rewriter<'_> {
 fn culprit(constant: &IdedExpr, text_of: &dyn Fn(&IdedExpr) -> Option<String>) -> Option<String> {
     let Ast::Call(called) = &constant.expr else { return None };
     match &called.args[..] {
-        [argument] if let Some(value) = text_of(argument) => Some(match &argument.expr {
-            Ast::Select(select) => format!("params.{} is '{value}': ", select.field),
-            _ => format!("{}('{value}'): ", called.func_name),
-        }),
+        [argument] if let Some(value) = text_of(argument).filter(|value| value.len() <= MAX_QUOTED_BYTES) => {
+            Some(match &argument.expr {
+                Ast::Select(select) => format!("params.{} is '{value}': ", select.field),
+                _ => format!("{}('{value}'): ", called.func_name),
+            })
+        }
         arguments => arguments.iter().find_map(|argument| culprit(argument, text_of)),
     }
 }

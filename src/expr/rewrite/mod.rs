@@ -14,7 +14,17 @@ use super::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, w
 
 const TYPE_NAMES: [&str; 11] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];
-const QUADRATIC: [&str; 6] = ["replace", "join", "distinct", "sets.contains", "sets.equivalent", "sets.intersects"];
+const QUADRATIC: [&str; 9] = [
+    "replace",
+    "join",
+    "split",
+    "indexOf",
+    "lastIndexOf",
+    "distinct",
+    "sets.contains",
+    "sets.equivalent",
+    "sets.intersects",
+];
 /// Their result can be far larger than the text that calls them.
 const GROWING: [&str; 9] =
     [op::ADD, "replace", "join", "split", "findAll", "format", "lists.range", "strings.quote", "base64.encode"];
@@ -101,7 +111,8 @@ impl<'a> Rewriter<'a> {
             },
             Ast::Call(called) => *ast = self.call(take(called))?,
             Ast::List(list) => {
-                list.elements.iter_mut().try_for_each(|element| self.visit(element))?;
+                // Each item is paid for before it is copied.
+                self.visit_weighed(&mut list.elements)?;
                 weigh(ast);
             }
             Ast::Map(map) => {
@@ -109,6 +120,8 @@ impl<'a> Rewriter<'a> {
                     if let EntryExpr::MapEntry(entry) = &mut entry.expr {
                         self.visit(&mut entry.key)?;
                         self.visit(&mut entry.value)?;
+                        weigh(&mut entry.key);
+                        weigh(&mut entry.value);
                     }
                 }
                 weigh(ast);
@@ -245,7 +258,7 @@ impl<'a> Rewriter<'a> {
         if called.args.len() != arity {
             return Err(format!("`{}` takes {arity} argument(s), not {}", called.func_name, called.args.len()).into());
         }
-        called.args.iter_mut().try_for_each(|argument| self.visit(argument))?;
+        self.visit_weighed(&mut called.args)?;
         Ok(call(function, vec![scope(), index(target), node(Ast::List(ListExpr::new(called.args)))]))
     }
 
@@ -292,9 +305,10 @@ impl<'a> Rewriter<'a> {
             || name == op::IN
             || !has_literal && matches!(name.as_str(), op::EQUALS | op::NOT_EQUALS);
         for operand in called.target.as_deref_mut().into_iter().chain(&mut called.args) {
+            let is_field = field_path(operand, 0).is_some();
             self.visit(operand)?;
             self.guarded |= guards;
-            if self.repeated && walks {
+            if walks && (self.repeated || !is_field) {
                 weigh(operand);
             }
         }
