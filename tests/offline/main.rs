@@ -1,4 +1,9 @@
 //! Tests of the binary that need no control plane.
 
+mod desk;
+mod forms;
 mod guards;
 mod library;
+mod limits;
+mod mistakes;
+mod properties;
