@@ -25,10 +25,14 @@ pub struct AuditEvent {
     pub namespace: String,
     pub name: String,
     pub code: u16,
+    /// When it reached a [`crate::Proxy`], which may have held it up; else as `received`.
+    pub sent: Timestamp,
     pub received: Timestamp,
     pub answered: Timestamp,
     /// The body of a write.
     pub body: Value,
+    /// The body of the answer, under an audit policy that keeps it.
+    pub answer: Value,
 }
 
 impl AuditEvent {
@@ -38,7 +42,7 @@ impl AuditEvent {
         if event["verb"] == "watch" && event["stage"] != "ResponseStarted" {
             return None;
         }
-        let body = event["requestObject"].take();
+        let (body, answer) = (event["requestObject"].take(), event["responseObject"].take());
         let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let time = |pointer| text(pointer).parse().expect("a timestamp");
         Some(Self {
@@ -51,9 +55,11 @@ impl AuditEvent {
             namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
             code: event["responseStatus"]["code"].as_u64().unwrap_or_default() as u16,
+            sent: text("/auditID").parse().unwrap_or_else(|_| time("/requestReceivedTimestamp")),
             received: time("/requestReceivedTimestamp"),
             answered: time("/stageTimestamp"),
             body,
+            answer,
         })
     }
 }

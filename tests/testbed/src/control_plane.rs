@@ -88,6 +88,11 @@ impl ControlPlane {
         self.client.clone()
     }
 
+    /// A handle whose requests are those of `user`, and so are audited.
+    pub async fn acting_as(&self, user: &User) -> Self {
+        Self { servers: self.servers.clone(), client: connect(user).await.expect("connect") }
+    }
+
     /// The administrator, who is in `system:masters`. Run Sexton as [`Self::user`] instead.
     pub fn admin(&self) -> &User {
         self.servers.users.admin()

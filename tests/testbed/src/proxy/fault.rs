@@ -66,6 +66,10 @@ pub enum Fault {
     HoldAnswer(Gate),
     /// Neither forward nor answer.
     Hang,
+    /// Hang until the gate opens, then drop the connection.
+    Stall(Gate),
+    /// Forward it now, and answer after this long.
+    DelayAnswer(Duration),
     /// Answer without forwarding.
     Answer {
         status: u16,

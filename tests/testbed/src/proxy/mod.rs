@@ -158,6 +158,10 @@ impl State {
             Fault::Delay(delay) => tokio::time::sleep(*delay).await,
             Fault::Hold(gate) => gate.pass().await,
             Fault::Hang => std::future::pending().await,
+            Fault::Stall(gate) => {
+                gate.pass().await;
+                bail!("reset")
+            }
             Fault::ResetBefore => bail!("reset"),
             Fault::Answer { status, headers, body } => {
                 let mut response = Response::builder().status(*status);
@@ -171,6 +175,7 @@ impl State {
         let mut response = self.forward(request).await?;
         match fault {
             Fault::HoldAnswer(gate) => gate.pass().await,
+            Fault::DelayAnswer(delay) => tokio::time::sleep(delay).await,
             Fault::ResetAfter => bail!("reset"),
             Fault::CutBody(limit) => {
                 response.headers_mut().remove(CONTENT_LENGTH);
@@ -189,6 +194,8 @@ impl State {
         let headers = outgoing.headers_mut();
         headers.clone_from(&request.headers);
         headers.remove(HOST);
+        // The API server copies this into its audit log.
+        headers.insert("audit-id", request.time.to_string().parse()?);
         // client-go sends no token over plain HTTP.
         headers.insert(AUTHORIZATION, format!("Bearer {}", self.token).parse()?);
 

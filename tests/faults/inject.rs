@@ -1,0 +1,162 @@
+//! Carries out a plan's faults. Each has been undone by the time that it returns.
+
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use fastrand::Rng;
+use testbed::jiff::{SignedDuration, Timestamp};
+use testbed::{Fault, Gate, Request, Signal};
+use tokio::time::{sleep, timeout};
+
+use crate::fleet::{Fleet, LEASE};
+use crate::plan::{Event, Weather};
+use crate::stage::Stage;
+
+const SPELL: Duration = Duration::from_secs(3);
+const PAST_THE_LEASE: Duration = LEASE.saturating_add(Duration::from_millis(1500));
+/// Two of the control plane's compactions.
+const PAST_THE_HISTORY: Duration = Duration::from_millis(4500);
+/// The longest that a slow request or answer is held up.
+pub const SLOWEST: Duration = Duration::from_secs(1);
+
+fn fate(weather: Weather, request: &Request, gate: &Gate, rng: &mut Rng) -> Option<Fault> {
+    let is_lease = request.is_for("leases");
+    // The Lease is hit less often, or there would seldom be a leader to try.
+    let is_unlucky = rng.f32() < if is_lease { 0.15 } else { 0.5 };
+    let delay = SLOWEST.mul_f32(rng.f32());
+    Some(match weather {
+        Weather::LeasePartition if is_lease => Fault::Stall(gate.clone()),
+        Weather::Expired if !is_lease && (request.is_watch() || request.param("continue").is_some()) => {
+            Fault::Delay(PAST_THE_HISTORY)
+        }
+        _ if !is_unlucky => return None,
+        Weather::Throttled => Fault::throttle(rng.u32(1..=2)),
+        Weather::HtmlErrors => Fault::Answer {
+            status: [500, 502, 503, 504][rng.usize(..4)],
+            headers: vec![("content-type", "text/html".into())],
+            body: "<html><body><h1>Something went wrong</h1></body></html>".into(),
+        },
+        Weather::ResetBefore => Fault::ResetBefore,
+        Weather::ResetAfter if request.method != "GET" => Fault::ResetAfter,
+        Weather::CutPages if request.method == "GET" => Fault::CutBody(rng.usize(..1500)),
+        Weather::Slow if rng.bool() => Fault::Delay(delay),
+        Weather::Slow => Fault::DelayAnswer(delay),
+        Weather::Hung => Fault::Stall(gate.clone()),
+        _ => return None,
+    })
+}
+
+/// Returns the number of requests and watches that were hit.
+pub async fn spell(weather: Weather, unaided: bool, fleet: &Fleet<'_>, rng: &mut Rng) -> usize {
+    if weather == Weather::SilentWatches {
+        // A new leader has none yet.
+        let is_guards = |request: &Request| {
+            request.is_watch() && request.is_for("configmaps") && request.param("fieldSelector").is_none()
+        };
+        next_request(fleet, fleet.leader().await.launched.get(), is_guards).await;
+    }
+    let (members, length, watches): (_, _, &[&str]) = match weather {
+        Weather::LeasePartition => (slice::from_ref(fleet.leader().await), PAST_THE_LEASE, &["leases"]),
+        Weather::SilentWatches => {
+            (&fleet.members[..], 2 * SPELL, [&["configmaps"][..], &["configmaps", "widgets"]][rng.usize(..2)])
+        }
+        Weather::Expired | Weather::CutPages => (&fleet.members[..], SPELL, &["configmaps", "widgets"]),
+        _ => (&fleet.members[..], SPELL, &[]),
+    };
+    let is_silent = matches!(weather, Weather::LeasePartition | Weather::SilentWatches);
+    let (gate, hits) = (Gate::default(), Arc::new(AtomicUsize::new(0)));
+    for member in members {
+        let (gate, count, mut rng) = (gate.clone(), hits.clone(), rng.fork());
+        member.steer(move |request| {
+            let fault = fate(weather, request, &gate, &mut rng);
+            count.fetch_add(fault.is_some().into(), Ordering::Relaxed);
+            fault.unwrap_or(Fault::Pass)
+        });
+        for plural in watches {
+            let proxy = &member.proxy;
+            let hit = if is_silent { proxy.silence_watches(plural) } else { proxy.break_watches(plural) };
+            hits.fetch_add(hit, Ordering::Relaxed);
+        }
+    }
+    sleep(length).await;
+    for member in members {
+        member.steer(|_| Fault::Pass);
+        for plural in watches.iter().filter(|_| is_silent && !unaided) {
+            member.proxy.break_watches(plural);
+        }
+    }
+    if !unaided {
+        gate.open();
+    }
+    hits.load(Ordering::Relaxed)
+}
+
+pub async fn event(event: Event, stage: &Stage<'_>, fleet: &Fleet<'_>, rng: &mut Rng) {
+    sleep(Duration::from_millis(rng.u64(200..1200))).await;
+    match event {
+        Event::Kill => fleet.replace_leader(Signal::Kill).await,
+        Event::Terminate => fleet.replace_leader(Signal::Terminate).await,
+        Event::CrashLoop => {
+            for _ in 0..3 {
+                fleet.leader().await;
+                sleep(Duration::from_millis(rng.u64(..700))).await;
+                fleet.replace_leader(Signal::Kill).await;
+            }
+        }
+        Event::Freeze => {
+            let member = fleet.leader().await;
+            member.process().signal(Signal::Stop);
+            sleep(PAST_THE_LEASE).await;
+            member.thaws.borrow_mut().push(Timestamp::now());
+            member.process().signal(Signal::Continue);
+        }
+        Event::TokenRotated => fleet.members.iter().for_each(|member| member.rotate_token()),
+        Event::RightsWithdrawn => {
+            let right = [("delete", "widgets"), ("list", "widgets"), ("list", "configmaps"), ("create", "jobs")];
+            mid_sweep(fleet).await;
+            grant(stage, fleet, rng.choice(right)).await;
+            sleep(SPELL).await;
+            grant(stage, fleet, None).await;
+        }
+        Event::CrdRemoved => {
+            mid_sweep(fleet).await;
+            stage.remove_crd().await;
+            sleep(SPELL.mul_f32(rng.f32())).await;
+            stage.restore_crd().await;
+        }
+        Event::ClockJump => {
+            fleet.leader().await;
+            let clock = fleet.clock.as_ref().expect("the fleet has a false clock");
+            for days in [400, -400] {
+                clock.set_offset(SignedDuration::from_hours(24 * days));
+                sleep(SPELL / 2).await;
+            }
+            clock.set_offset(SignedDuration::ZERO);
+        }
+        Event::ServerRestart => stage.servers.restart().await,
+    }
+}
+
+async fn grant(stage: &Stage<'_>, fleet: &Fleet<'_>, except: Option<(&str, &str)>) {
+    let _up = stage.servers.up.read().await;
+    for member in &fleet.members {
+        stage.servers.cluster.grant(member.proxy.user(), &stage.rights(except)).await;
+    }
+}
+
+async fn mid_sweep(fleet: &Fleet<'_>) {
+    next_request(fleet, Timestamp::now(), |request| request.is_delete() && request.name().starts_with("swept")).await;
+}
+
+/// Waits for a request, unless other faults keep it from coming.
+async fn next_request(fleet: &Fleet<'_>, since: Timestamp, matches: impl Fn(&Request) -> bool) {
+    let is_next = |request: &Request| request.time > since && matches(request);
+    let wait = async {
+        while fleet.members.iter().all(|member| member.proxy.requests(is_next).is_empty()) {
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let _ = timeout(SPELL, wait).await;
+}

@@ -1,0 +1,71 @@
+# The run fills in the words in capitals.
+kind: List
+apiVersion: v1
+items:
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: swept}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: swept}}
+      triggers: {schedule: "@every 2s", onStart: true}
+      limits: &limits {rate: RATE, concurrency: CONCURRENCY, pageSize: 5}
+      rules:
+        - name: done
+          when: object.spec.done
+          due: timestamp(object.spec.at)
+          action: {delete: {}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: watched}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector:
+          matchExpressions: [{key: role, operator: In, values: [watched, capped]}]
+      triggers: {watch: true}
+      limits: *limits
+      related:
+        guards:
+          resources: [configmaps]
+          namespaces: [NAMESPACE]
+          key: object.metadata.name
+      rules:
+        - name: capped
+          when: object.spec.done && object.metadata.labels.role == 'capped'
+          due: timestamp(object.spec.at)
+          maxActions: {count: CAP, per: 1h}
+          action: {delete: {}}
+        - name: done
+          when: object.spec.done && object.metadata.labels.role == 'watched'
+          due: timestamp(object.spec.at)
+          unless:
+            - reason: guarded
+              when: size(related.guards(object.metadata.name)) > 0
+          action: {delete: {}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: fired}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: fired}}
+      triggers: {watch: true}
+      limits: *limits
+      rules:
+        - name: done
+          when: object.spec.done
+          due: timestamp(object.spec.at)
+          action:
+            createJob:
+              maxRunning: 1000
+              template:
+                spec:
+                  template:
+                    spec:
+                      restartPolicy: Never
+                      containers: [{name: work, image: work}]

@@ -1,0 +1,99 @@
+//! Keeps changing and re-creating the objects, as a user whom the audit log records.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use futures::future::join_all;
+use http::Method;
+use serde_json::{Value, json};
+use testbed::jiff::{SignedDuration, Timestamp};
+use testbed::{ControlPlane, User};
+use tokio::time::sleep;
+
+use crate::stage::Stage;
+
+/// A widget is named `ROLE-NUMBER`. A ConfigMap of the same name guards a watched one.
+const ROLES: [(&str, usize); 4] = [("swept", 12), ("watched", 8), ("capped", 5), ("fired", 4)];
+const PAST: SignedDuration = SignedDuration::from_hours(-1);
+const SOON: SignedDuration = SignedDuration::from_secs(2);
+/// Due only to a clock that has jumped.
+const FAR: SignedDuration = SignedDuration::from_hours(24);
+
+pub struct Writer<'a> {
+    pub user: User,
+    stage: &'a Stage<'a>,
+    client: ControlPlane,
+}
+
+fn names() -> Vec<String> {
+    ROLES.iter().flat_map(|(role, count)| (0..*count).map(move |number| format!("{role}-{number}"))).collect()
+}
+
+pub fn role(name: &str) -> &str {
+    name.split('-').next().unwrap_or_default()
+}
+
+fn spec(done: bool, after: SignedDuration) -> Value {
+    json!({"done": done, "at": (Timestamp::now() + after).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()})
+}
+
+fn any_spec(rng: &mut Rng) -> Value {
+    let (done, after) = [(true, PAST), (true, PAST), (true, SOON), (true, FAR), (false, PAST)][rng.usize(..5)];
+    spec(done, after)
+}
+
+impl<'a> Writer<'a> {
+    pub async fn new(stage: &'a Stage<'a>) -> Self {
+        let user = stage.servers.cluster.user();
+        Self { client: stage.servers.cluster.acting_as(&user).await, user, stage }
+    }
+
+    /// Creates the widgets that are missing, most of them due.
+    pub async fn fill(&self, rng: &mut Rng) {
+        let widgets: Vec<_> = names().into_iter().map(|name| (name, any_spec(rng))).collect();
+        join_all(widgets.iter().map(|(name, spec)| self.create(name, spec))).await;
+    }
+
+    pub async fn create_due(&self, name: &str) {
+        self.create(name, &spec(true, PAST)).await;
+    }
+
+    pub async fn guard(&self, name: &str) {
+        self.send(Method::POST, self.guards(), Some(json!({"metadata": {"name": name}}))).await;
+    }
+
+    /// Makes one change, and pauses.
+    pub async fn step(&self, rng: &mut Rng) {
+        let name = rng.choice(names()).expect("there are names");
+        let (spec, path) = (any_spec(rng), format!("{}/{name}", self.stage.widgets().path()));
+        match (rng.u8(..8), role(&name)) {
+            (0, "watched") => self.guard(&name).await,
+            (1, "watched") => _ = self.send(Method::DELETE, format!("{}/{name}", self.guards()), None).await,
+            (2 | 3, _) => {
+                self.send(Method::DELETE, path, None).await;
+                self.create(&name, &spec).await;
+            }
+            _ => {
+                if !self.send(Method::PATCH, path, Some(json!({"spec": spec}))).await {
+                    self.create(&name, &spec).await;
+                }
+            }
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+
+    fn guards(&self) -> String {
+        self.stage.objects("v1", "configmaps").path()
+    }
+
+    async fn create(&self, name: &str, spec: &Value) {
+        let fields = json!({"metadata": {"labels": {"role": role(name)}}, "spec": spec});
+        self.send(Method::POST, self.stage.widgets().path(), Some(self.stage.widget.object(name, fields))).await;
+    }
+
+    /// A refusal is no failure: the writer races Sexton, and the audit log says who won.
+    async fn send(&self, method: Method, path: String, body: Option<Value>) -> bool {
+        let _up = self.stage.servers.up.read().await;
+        self.client.request(method, &path, body.as_ref()).await.is_ok()
+    }
+}
