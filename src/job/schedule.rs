@@ -1,9 +1,9 @@
 //! When a job's slots fall: a CronJob's syntax, with each slot exactly once around daylight saving.
 
-use chrono::{DateTime, SubsecRound, TimeDelta};
+use chrono::{DateTime, NaiveDateTime, SubsecRound, TimeDelta};
 use chrono_tz::Tz;
-use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
+use croner::{Cron, JobType};
 
 use crate::expr::time::Time;
 use crate::expr::{duration, nearest};
@@ -54,11 +54,26 @@ impl Schedule {
             Pattern::Every { seconds } => {
                 DateTime::from_timestamp((time.timestamp().div_euclid(*seconds) + 1) * seconds, 0)
             }
+            // Croner drops a skipped time whose gap ends on a day that does not match, so it sees only the wall clock.
+            Pattern::Cron(cron) if cron.determine_job_type() == JobType::FixedTime => {
+                let wall = time.trunc_subsecs(0).with_timezone(&self.zone).naive_local().and_utc();
+                let next = |wall: &Time| cron.find_next_occurrence(wall, false).ok();
+                std::iter::successors(next(&wall), next)
+                    .filter_map(|wall| self.first_reaches(wall.naive_utc()))
+                    .find(|slot| *slot > time)
+            }
             Pattern::Cron(cron) => {
                 let start = time.trunc_subsecs(0).with_timezone(&self.zone);
                 cron.find_next_occurrence(&start, false).ok().map(|slot| slot.to_utc())
             }
         }
+    }
+
+    /// When the zone's clocks first show `wall`, or jump past it.
+    fn first_reaches(&self, wall: NaiveDateTime) -> Option<Time> {
+        std::iter::successors(Some(wall), |wall| wall.checked_add_signed(TimeDelta::minutes(1)))
+            .find_map(|wall| wall.and_local_timezone(self.zone).earliest())
+            .map(|time| time.to_utc())
     }
 
     pub fn slots_after(&self, time: Time) -> impl Iterator<Item = Time> {
@@ -96,16 +111,31 @@ fn cron(text: &str) -> Result<Cron, String> {
         .year(Year::Disallowed)
         .sloppy_ranges(true)
         .fixed_time_rule(FixedTimeRule::NoWildcard);
-    // A CronJob takes `?` and `*/1` as stars, which decides whether the day fields are ORed.
-    let fields = text.split_whitespace().map(|field| match field {
-        "?" | "*/1" => "*",
-        "@midnight" => "@daily",
-        other => other,
-    });
-    parser
-        .build()
-        .parse(&fields.collect::<Vec<_>>().join(" "))
-        .map_err(|error| format!("'{text}' is not a schedule: {error}"))
+    let parser = parser.build();
+    let parse = |fields: &[String]| {
+        parser.parse(&fields.join(" ")).map_err(|error| format!("'{text}' is not a schedule: {error}"))
+    };
+    let mut fields: Vec<_> =
+        text.split_whitespace().map(|field| field.replace('?', "*").replace("@midnight", "@daily")).collect();
+    if let Some(weekdays) = fields.get_mut(4) {
+        *weekdays = weekdays.split(',').map(up_to_saturday).collect::<Vec<_>>().join(",");
+    }
+    // Checked before the lists with a star are cut down, which would hide a mistake in them.
+    parse(&fields)?;
+    // To a CronJob these are plain stars, which decides whether the day fields are ORed.
+    for field in fields.iter_mut().filter(|field| field.split(',').any(|item| matches!(item, "*" | "*/1"))) {
+        *field = "*".into();
+    }
+    parse(&fields)
+}
+
+/// A CronJob's week ends on Saturday. Croner's runs on to a second Sunday, which `1/2` and `0-sun` would reach.
+fn up_to_saturday(item: &str) -> String {
+    let item = item.to_lowercase().replace("0-sun", "0-0");
+    match item.split_once('/') {
+        Some((start, step)) if !start.contains(['*', '-']) && !matches!(start, "" | "7") => format!("{start}-6/{step}"),
+        _ => item,
+    }
 }
 
 #[cfg(test)]
@@ -158,6 +188,7 @@ mod tests {
             ("0 0 31 2 *", "never fires"),
             ("0 * * * * *", "6 fields"),
             ("61 * * * *", "not a schedule"),
+            ("*,61 * * * *", "not a schedule"),
             ("@every 0s", "at least one"),
             ("CRON_TZ=UTC 0 0 * * *", "timeZone"),
         ] {
