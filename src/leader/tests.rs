@@ -24,11 +24,17 @@ struct Network {
     random: Arc<Mutex<fastrand::Rng>>,
     /// How often, in a hundred, a message is slow or lost.
     trouble: u8,
+    last_write: Arc<Mutex<Instant>>,
 }
 
 impl Network {
     fn new(seed: u64, trouble: u8) -> Self {
-        Self { lease: watch::Sender::new(None), random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))), trouble }
+        Self {
+            lease: watch::Sender::new(None),
+            random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))),
+            trouble,
+            last_write: Arc::new(Mutex::new(Instant::now())),
+        }
     }
 
     async fn travel(&self) -> Result<(), Error> {
@@ -57,6 +63,7 @@ impl Lock for Network {
             let written = (current == lease.metadata.resource_version).then(|| {
                 lease.metadata.resource_version =
                     Some((current.map_or(0, |version| version.parse::<u64>().unwrap()) + 1).to_string());
+                *network.last_write.lock() = Instant::now();
                 network.lease.send_replace(Some(lease.clone()));
                 lease
             });
@@ -78,26 +85,72 @@ impl Lock for Network {
     }
 }
 
-type Terms = Rc<RefCell<Vec<(Instant, Term)>>>;
+struct Begun {
+    at: Instant,
+    term: Term,
+    /// Whether an earlier term was still live.
+    overlaps: bool,
+}
+
+type Terms = Rc<RefCell<Vec<Begun>>>;
 
 async fn replica(network: &Network, name: &str, timings: Timings, terms: &Terms, seconds: u64) {
     let on_term = |term: Term| {
-        assert!(terms.borrow().iter().all(|(_, earlier)| !earlier.is_live()), "two terms at once");
-        terms.borrow_mut().push((Instant::now(), term));
+        let overlaps = terms.borrow().iter().any(|begun| begun.term.is_live());
+        terms.borrow_mut().push(Begun { at: Instant::now(), term, overlaps });
     };
     Election::new(network.clone(), name.into(), timings, Arc::default())
         .run(on_term, sleep(Duration::from_secs(seconds)))
         .await;
 }
 
+/// Three replicas that stop, crash and come back for a quarter of an hour. Gives the number of terms, or the breach.
+async fn campaign(seed: u64, timings: Timings) -> Result<usize, &'static str> {
+    let (network, terms) = (Network::new(seed, 30), Terms::default());
+    let restarting = async |name| {
+        loop {
+            let [stop, crash] = [(); 2].map(|()| network.random.lock().u64(1..400));
+            _ = tokio::time::timeout(Duration::from_secs(crash), replica(&network, name, timings, &terms, stop)).await;
+        }
+    };
+    let judge = async {
+        for _ in 0..900 * 2 {
+            sleep(Duration::from_millis(500)).await;
+            let terms = terms.borrow();
+            let live: Vec<_> = terms.iter().filter(|begun| begun.term.is_live()).collect();
+            if live.len() > 1 || terms.iter().any(|begun| begun.overlaps) {
+                return Err("two terms at once");
+            }
+            // An overlap needs bad luck as well, so its cause is looked for too.
+            if live.iter().any(|begun| begun.term.deadline() > Some(*network.last_write.lock() + timings.deadline)) {
+                return Err("a term counts from later than its write");
+            }
+        }
+        Ok(terms.borrow().len())
+    };
+    // Two of them share an identity, as after a careless copy of a manifest.
+    let replicas = futures::future::join_all(["a", "b", "b"].map(&restarting));
+    tokio::select! { biased; verdict = judge => verdict, _ = replicas => unreachable!("replicas always come back") }
+}
+
 #[tokio::test(start_paused = true)]
 async fn no_two_terms_overlap_whatever_is_delayed_or_lost() {
     for seed in 0..40 {
-        let (network, terms) = (Network::new(seed, 30), Terms::default());
-        // Two of them share an identity, as after a careless copy of a manifest.
-        futures::future::join_all(["a", "b", "b"].map(|name| replica(&network, name, TIMINGS, &terms, 900))).await;
-        assert!(terms.borrow().len() > 3, "seed {seed} never failed over");
+        // With next to no margin between deadline and lease, a small mistake shows.
+        let deadline = if seed % 2 == 0 { TIMINGS.deadline } else { TIMINGS.lease - Duration::from_millis(1) };
+        let terms = campaign(seed, Timings { deadline, ..TIMINGS }).await;
+        assert!(terms.is_ok_and(|terms| terms > 3), "seed {seed}: {terms:?}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_model_shows_two_terms_at_once_when_the_deadline_outlasts_the_lease() {
+    let unsafe_timings = Timings { deadline: TIMINGS.lease + Duration::from_secs(3), ..TIMINGS };
+    let mut verdicts = Vec::new();
+    for seed in 0..5 {
+        verdicts.push(campaign(seed, unsafe_timings).await);
+    }
+    assert!(verdicts.contains(&Err("two terms at once")), "{verdicts:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -110,8 +163,9 @@ async fn a_release_hands_over_at_once_however_long_the_lease() {
         replica(&network, "b", slow, &terms, 700).await;
     };
     tokio::join!(replica(&network, "a", slow, &terms, 600), standby);
-    let began: Vec<_> = terms.borrow().iter().map(|(at, _)| (*at - start).as_millis() / 250).collect();
+    let began: Vec<_> = terms.borrow().iter().map(|begun| (begun.at - start).as_millis() / 250).collect();
     assert_eq!(began, [0, 600 * 4]);
+    assert!(!terms.borrow()[1].overlaps);
     assert_eq!(network.lease.borrow().as_ref().unwrap().spec.as_ref().unwrap().lease_transitions, Some(1));
 }
 
@@ -124,5 +178,5 @@ async fn after_a_crash_a_standby_waits_one_lease_from_the_last_renewal_and_no_lo
         replica(&network, "b", TIMINGS, &terms, 100).await;
     };
     assert!(tokio::join!(crashing, standby).0.is_err());
-    assert_eq!((terms.borrow()[1].0 - start).as_millis() / 500, 75 * 2);
+    assert_eq!((terms.borrow()[1].at - start).as_millis() / 500, 75 * 2);
 }
