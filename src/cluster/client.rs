@@ -8,14 +8,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kube::client::{AuthError, Body};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use kube::client::Body;
+use kube::config::Config;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
 use super::discovery::Discovered;
-use super::error::{Error, root_cause};
+use super::error::Error;
+use super::login;
 use super::request::Request;
 use crate::expr::time::Time;
 
@@ -25,6 +26,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 /// A little over the API server's own limit.
 const LIST_TIMEOUT: Duration = Duration::from_secs(65);
+const LOGIN_PAUSE: Duration = Duration::from_secs(1);
 pub(super) const READ_ATTEMPTS: u32 = 8;
 
 /// Where to find the cluster: as kubectl does, or from inside a Pod.
@@ -44,22 +46,34 @@ type Spent = (u64, Duration);
 #[derive(Clone)]
 pub struct Cluster {
     config: Arc<Config>,
-    client: Arc<Mutex<(kube::Client, Instant)>>,
+    session: Arc<Mutex<Session>>,
     clock: Arc<Clock>,
     pub(super) discovered: Arc<tokio::sync::Mutex<Discovered>>,
     pub stats: Arc<Stats>,
 }
 
+struct Session {
+    client: kube::Client,
+    /// No new login begins before then.
+    kept_until: Instant,
+}
+
+impl Session {
+    fn start(config: &Config) -> Result<Arc<Mutex<Self>>, Error> {
+        Ok(Arc::new(Mutex::new(Self { client: login::client(config)?, kept_until: Instant::now() })))
+    }
+}
+
 impl Cluster {
     pub async fn connect(connection: &Connection) -> Result<Self, Error> {
-        let mut config = configure(connection)
+        let mut config = login::configure(connection)
             .await
             .map_err(|cause| Error::Config(format!("cannot load the kubeconfig: {cause}")))?;
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
         Ok(Self {
-            client: Arc::new(Mutex::new(client(&config)?)),
+            session: Session::start(&config)?,
             config: Arc::new(config),
             clock: Arc::default(),
             discovered: Arc::default(),
@@ -69,7 +83,7 @@ impl Cluster {
 
     /// The same cluster over connections of its own, driven by the current runtime.
     pub fn separate(&self) -> Result<Self, Error> {
-        Ok(Self { client: Arc::new(Mutex::new(client(&self.config)?)), ..self.clone() })
+        Ok(Self { session: Session::start(&self.config)?, ..self.clone() })
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -123,14 +137,17 @@ impl Cluster {
 
     /// The answer's head, with its body still to be read.
     pub(super) async fn open(&self, request: &Request) -> Result<http::Response<Body>, Error> {
-        let client = self.client.lock().0.clone();
+        let client = self.session.lock().client.clone();
         let sent = Instant::now();
-        let response = client.send(request.to_http()).await.map_err(|error| {
-            if client.valid_until().is_some_and(|expiry| expiry.as_second() <= chrono::Utc::now().timestamp()) {
-                self.log_in_again();
+        let response = match client.send(request.to_http()).await {
+            Ok(response) => response,
+            Err(error) => {
+                if client.valid_until().is_some_and(|expiry| expiry.as_second() <= self.now().timestamp()) {
+                    self.log_in_again().await;
+                }
+                return Err(self.unreachable(login::explain(&self.config, &error)));
             }
-            Error::Unreachable { server: self.config.cluster_url.to_string(), cause: explain(&error) }
-        })?;
+        };
         let code = response.status().as_u16();
         if response.status().is_success() || code == 304 {
             if let Some(date) = text(response.headers(), header::DATE) {
@@ -139,75 +156,38 @@ impl Cluster {
             return Ok(response);
         }
         if code == 401 {
-            self.log_in_again();
+            self.log_in_again().await;
         }
         let retry_after = retry_after(response.headers());
         let body = read(response.into_body(), 1 << 20, &request.what).await.unwrap_or_default();
         Err(Error::refused(&request.what, code, retry_after, &body))
     }
 
-    /// Reads the token file, or runs the exec plugin, again: credentials rotate.
-    fn log_in_again(&self) {
-        let mut current = self.client.lock();
-        if current.1.elapsed() > Duration::from_secs(1) {
-            current.1 = Instant::now();
-            drop(current);
-            if let Ok(fresh) = client(&self.config) {
-                *self.client.lock() = fresh;
+    pub(super) fn unreachable(&self, cause: String) -> Error {
+        Error::Unreachable { server: login::server(&self.config), cause }
+    }
+
+    /// Reads the token file, or runs the exec plugin, again: credentials rotate. A slow plugin
+    /// holds up this request alone.
+    async fn log_in_again(&self) {
+        {
+            let mut session = self.session.lock();
+            if Instant::now() < session.kept_until {
+                return;
             }
+            session.kept_until = Instant::now() + login::time_limit();
         }
-    }
-}
-
-async fn configure(connection: &Connection) -> Result<Config, String> {
-    let options = KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let files: Vec<PathBuf> = match (&connection.kubeconfig, std::env::var_os("KUBECONFIG")) {
-        (Some(path), _) => vec![path.clone()],
-        // kubectl passes over the files of this list that do not exist.
-        (_, Some(list)) if !list.is_empty() => std::env::split_paths(&list).filter(|path| path.is_file()).collect(),
-        _ => std::env::home_dir()
-            .map(|home| home.join(".kube/config"))
-            .into_iter()
-            .filter(|path| path.is_file())
-            .collect(),
-    };
-    if files.is_empty() {
-        // A cluster that was asked for and not found must not be replaced by the one we run in.
-        if is_set("KUBERNETES_SERVICE_HOST") && !is_set("KUBECONFIG") && connection.context.is_none() {
-            return Config::incluster().map_err(|error| error.to_string());
-        }
-        return Err("there is none; give --kubeconfig, or set KUBECONFIG to a file that exists".into());
-    }
-    let mut merged = Kubeconfig::default();
-    for file in files {
-        // A parser's message could quote the lines around a token.
-        let read = Kubeconfig::read_from(&file).and_then(|next| merged.merge(next));
-        merged = read
-            .map_err(|error| format!("{}: {}", file.display(), error.to_string().lines().next().unwrap_or_default()))?;
-    }
-    Config::from_custom_kubeconfig(merged, &options).await.map_err(|error| error.to_string())
-}
-
-fn client(config: &Config) -> Result<(kube::Client, Instant), Error> {
-    let client = kube::Client::try_from(config.clone())
-        .map_err(|error| Error::Config(format!("cannot log in to {}: {}", config.cluster_url, explain(&error))))?;
-    Ok((client, Instant::now()))
-}
-
-fn explain(error: &kube::Error) -> String {
-    match error {
-        // Their own messages print the plugin's output, which may hold a token.
-        kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
-            format!(
-                "the exec plugin {cmd} failed ({}) {}",
-                out.status,
-                String::from_utf8_lossy(&out.stderr).lines().next().unwrap_or_default()
-            )
-        }
-        kube::Error::Auth(AuthError::AuthExecParse(_)) => "the exec plugin did not print an ExecCredential".into(),
-        kube::Error::Auth(error) => error.to_string(),
-        error => root_cause(error),
+        let (session, config) = (self.session.clone(), self.config.clone());
+        let renewal = tokio::task::spawn_blocking(move || {
+            let fresh = login::client(&config);
+            let mut session = session.lock();
+            session.kept_until = Instant::now() + LOGIN_PAUSE;
+            match fresh {
+                Ok(client) => session.client = client,
+                Err(error) => tracing::warn!(%error, "cannot renew the login"),
+            }
+        });
+        let _ = renewal.await;
     }
 }
 

@@ -78,9 +78,8 @@ impl Cluster {
                 etag: etag.clone(),
                 ..Request::new("get", path.into(), "discover the cluster's resources".into())
             };
-            if let Some(changed) =
-                timeout(TIMEOUT, self.discover(&request)).await.map_err(|_| Error::Timeout(request.what.clone()))??
-            {
+            let silent = |_| self.unreachable(format!("no answer in {TIMEOUT:?}"));
+            if let Some(changed) = timeout(TIMEOUT, self.discover(&request)).await.map_err(silent)?? {
                 (*etag, *part) = changed;
             }
             merged.resources.extend_from_slice(&part.resources);

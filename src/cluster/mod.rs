@@ -6,6 +6,7 @@ mod clock;
 mod discovery;
 mod error;
 mod list;
+mod login;
 pub mod outbound;
 mod request;
 mod watch;
