@@ -1,16 +1,21 @@
 //! Tests of the `sexton` binary against a real etcd and kube-apiserver, one module a topic.
 
 mod actions;
+mod agreement;
 mod alerts;
 mod authoring;
 mod chart;
+mod clock;
 mod control_plane;
 mod cronjob;
 mod csi_node_selector;
+mod data_stays_data;
 mod fields;
 mod flags;
 mod flagship;
 mod force_detach;
+mod kubeconfigs;
+mod isolation;
 mod leadership;
 mod library;
 mod lookups;
@@ -23,6 +28,7 @@ mod related;
 mod reload;
 mod resources;
 mod scheduler;
+mod secrecy;
 mod serverless;
 mod sweep;
 mod timers;

@@ -37,6 +37,7 @@ impl Tool {
     pub const HELM: Self = Self::new("helm", "kubernetes-helm", "4.2.0");
     pub const KUSTOMIZE: Self = Self::new("kustomize", "kustomize", "5.8.1");
     pub const PROMETHEUS: Self = Self::new("prometheus", "prometheus", "2.34");
+    pub const OPENSSL: Self = Self::new("openssl", "openssl", "3");
     pub const PROMTOOL: Self = Self { program: "promtool", source: Source::Apt };
     pub const CHROMIUM: Self = Self { program: "chromium", source: Source::Apt };
 
