@@ -15,7 +15,7 @@ mod writer;
 use std::env;
 use std::ops::RangeInclusive;
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, future, stream};
 
 use crate::plan::{Event, Plan, Weather};
 use crate::stage::Servers;
@@ -34,8 +34,10 @@ async fn every_promise_holds_under_seeded_faults() {
     assert!(!seeds().is_empty(), "SEEDS names no seed");
     let at_once = env::var("SEEDS_AT_ONCE").map_or(6, |text| text.parse().expect("SEEDS_AT_ONCE is a number"));
     let servers = Servers::start().await;
-    let runs = stream::iter(seeds()).map(async |seed| (!run::passes(&servers, &Plan::of(seed)).await).then_some(seed));
-    let failed: Vec<_> = runs.buffer_unordered(at_once).filter_map(async |seed| seed).collect().await;
+    let plans: Vec<_> = seeds().map(Plan::of).collect();
+    let runs =
+        stream::iter(&plans).map(|plan| run::passes(&servers, plan).map(|passed| (!passed).then_some(plan.seed)));
+    let failed: Vec<_> = runs.buffer_unordered(at_once).filter_map(future::ready).collect().await;
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
