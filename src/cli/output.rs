@@ -5,18 +5,25 @@ use std::io::{self, Write};
 
 use crate::run::board::Tally;
 
+/// A longer cell overflows, instead of widening every row.
+const WIDEST_COLUMN: usize = 320;
+
 /// Text from objects and files must not be able to steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    // The two ranges reverse the direction of what follows.
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
         return text.into();
     }
-    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if steers(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }
 
 /// Left-aligned columns; the first row is the header.
 pub fn table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::Result<()> {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        let widths = rows.iter().map(|row| printable(&row[column]).chars().count());
+        widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+    });
     for row in rows {
         let line: String =
             row.iter().zip(widths).map(|(cell, width)| format!("{:width$}  ", printable(cell))).collect();

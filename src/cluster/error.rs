@@ -44,11 +44,12 @@ impl Error {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let said = status["message"].as_str().unwrap_or_default();
         let causes = || status["details"]["causes"].as_array().into_iter().flatten();
-        let named = |before: &str, quote: char| {
-            Some(said.split_once(before)?.1.strip_prefix(quote)?.split_once(quote)?.0.escape_debug())
+        let why = without_subject(said);
+        let named = |start: &str, quote: char| {
+            Some(why.strip_prefix(start)?.strip_prefix(quote)?.split_once(quote)?.0.escape_debug())
         };
         let fields: Vec<_> = causes().filter_map(|cause| cause["field"].as_str()?.split('[').next()).collect();
-        let lacks_right = code == 403 && said.contains(" cannot ") && said.contains("User \"");
+        let lacks_right = code == 403 && why.starts_with("User \"") && why.contains(" cannot ");
         let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
         {
             format!(": denied by {name}")
@@ -111,6 +112,18 @@ impl Error {
         asked.min(Duration::from_secs(60))
             + backoff::pause(Duration::from_millis(100), Duration::from_secs(5), failures)
     }
+}
+
+/// What follows `pods "a" is forbidden: `. Only its first words are sure to be the server's own: later
+/// ones can be an object's, made to look like them.
+fn without_subject(message: &str) -> &str {
+    let (mut quoted, mut escaped) = (false, false);
+    let first_colon = message.split_once(|c| {
+        quoted ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        c == ':' && !quoted
+    });
+    first_colon.filter(|(subject, _)| subject.ends_with("forbidden")).map_or(message, |(_, why)| why.trim_start())
 }
 
 /// The innermost cause, which is the one that says what happened.

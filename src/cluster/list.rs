@@ -88,6 +88,7 @@ pub struct Pager {
     /// Set if the list may go on at a newer version: the last `namespace/name` handed out.
     resume_after: Option<String>,
     restarted: bool,
+    names_namespace: bool,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +116,7 @@ impl Cluster {
             token: Some(String::new()),
             resume_after: None,
             restarted: false,
+            names_namespace: true,
         }
     }
 
@@ -149,6 +151,11 @@ impl Pager {
         Self { resume_after: Some(String::new()), ..self }
     }
 
+    /// Leaves the namespace out of errors, for one that was read from an object's content.
+    pub fn hiding_namespace(self, hide: bool) -> Self {
+        Self { names_namespace: !hide, ..self }
+    }
+
     pub fn is_finished(&self) -> bool {
         self.token.is_none()
     }
@@ -161,7 +168,10 @@ impl Pager {
         let mut expiries = 0;
         while let Some(token) = &self.token {
             let new_snapshot = token.is_empty() || expiries > 0;
-            let request = self.query.request("list", &[("limit", &self.size.to_string()), ("continue", token)]);
+            let mut request = self.query.request("list", &[("limit", &self.size.to_string()), ("continue", token)]);
+            if !self.names_namespace {
+                request.what = format!("list {} in one namespace", self.query.collection.resource);
+            }
             match Cluster::patiently(attempts, || self.fetch(&request)).await {
                 Ok((metadata, mut objects)) => {
                     self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());

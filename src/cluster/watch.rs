@@ -102,6 +102,7 @@ impl Watch {
                 Ok(Some(event)) => return event,
                 Ok(None) => {}
                 Err(error) => {
+                    tracing::debug!(%error, "a watch broke");
                     self.failures += 1;
                     self.pause = Some(error.pause(self.failures));
                     // A 504 here says that the server does not have our version, as after a restore.

@@ -22,6 +22,7 @@ const BATCH: Duration = Duration::from_secs(2);
 /// One page of a whole list is worth this many narrow reads.
 const NARROW_READS_PER_PAGE: usize = 4;
 const CONCURRENT_READS: usize = 8;
+const MAX_NAME_BYTES: usize = 253;
 
 /// How new a read must be to count as live.
 #[derive(Clone, Copy)]
@@ -76,7 +77,7 @@ impl Snapshots {
     }
 
     pub fn get(&self, job: &Job, source: usize, key: &[String], live: Option<Live>) -> Answer<Arc<Bucket>> {
-        match self.0[source].0.lock().find(&job.related[source].narrowing(key), live) {
+        match self.0[source].0.lock().find(&part_for(job, source, key), live) {
             Some(read) => read.index.as_ref().map_or(Answer::Unknown, |index| index.get(key)),
             None => Answer::Pending,
         }
@@ -112,7 +113,7 @@ impl Snapshots {
         let mut wanted = Wanted(Vec::new());
         for question in asked {
             if let Source::Related(source) = question.source {
-                let (reads, part) = (&self.0[source].0, job.related[source].narrowing(&question.key));
+                let (reads, part) = (&self.0[source].0, part_for(job, source, &question.key));
                 *reads.lock().wanted.entry(part.clone()).or_default() += 1;
                 wanted.0.push((reads, part));
             }
@@ -123,7 +124,7 @@ impl Snapshots {
     pub async fn fetch(&self, runner: &Runner, source: usize, key: &[String], live: Option<Live>) {
         let (reads, fetching) = &self.0[source];
         let _turn = fetching.lock().await;
-        let own = runner.job.related[source].narrowing(key);
+        let own = part_for(&runner.job, source, key);
         let parts = {
             let mut reads = reads.lock();
             if reads.find(&own, live).is_some() {
@@ -163,6 +164,18 @@ impl Drop for Wanted<'_> {
     }
 }
 
+/// The part of a source that answers for `key`. A key can be any text, so it narrows the read only
+/// where it looks like a name: the server could refuse or misread any other.
+fn part_for(job: &Job, source: usize, key: &[String]) -> Narrowing {
+    let is_name = |text: &str| {
+        text.len() <= MAX_NAME_BYTES
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c))
+    };
+    let Narrowing { namespace, field } = job.related[source].narrowing(key);
+    Narrowing { namespace: namespace.filter(|name| is_name(name)), field: field.filter(|(_, value)| is_name(value)) }
+}
+
 async fn read(runner: &Runner, source: usize, part: &Narrowing) -> Snapshot {
     let (started, mut pages) = (Instant::now(), 0);
     let mut index = list(runner, source, part, &mut pages).await;
@@ -182,7 +195,8 @@ async fn list(runner: &Runner, source: usize, part: &Narrowing, pages: &mut usiz
     let resources = runner.cluster().resolve(&related.selection).await?;
     let (mut index, mut doubted) = (Index::default(), false);
     for query in Query::covering(&related.selection, &resources, part) {
-        let mut pager = runner.cluster().pages(&query, job.page_size.max(500));
+        let mut pager =
+            runner.cluster().pages(&query, job.page_size.max(500)).hiding_namespace(part.namespace.is_some());
         while let Some(page) = pager.next().await? {
             *pages += 1;
             for object in &page.objects {
