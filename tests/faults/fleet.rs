@@ -27,8 +27,6 @@ pub struct Usage {
 /// One replica after another, as in a Pod whose container is restarted.
 pub struct Member {
     pub proxy: Proxy,
-    /// When its latest process was started.
-    pub launched: Cell<Timestamp>,
     /// When it was woken from a freeze.
     pub thaws: RefCell<Vec<Timestamp>>,
     token: Arc<Mutex<String>>,
@@ -64,7 +62,6 @@ impl Member {
         config["users"][0]["user"] = json!({"tokenFile": token_file});
         let member = Self {
             proxy,
-            launched: Cell::default(),
             thaws: RefCell::default(),
             token: Arc::default(),
             token_file,
@@ -129,7 +126,6 @@ impl<'a> Fleet<'a> {
             "--leader-election-retry-period=500ms",
         ]);
         member.processes.borrow_mut().push(Process::spawn(&identity, command).into());
-        member.launched.set(Timestamp::now());
         member.identity.replace(identity);
     }
 

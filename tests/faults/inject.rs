@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use testbed::jiff::{SignedDuration, Timestamp};
-use testbed::{Fault, Gate, Request, Signal};
+use testbed::{Fault, Gate, Proxy, Request, Signal};
 use tokio::time::{sleep, timeout};
 
 use crate::fleet::{Fleet, LEASE};
@@ -50,13 +50,6 @@ fn fate(weather: Weather, request: &Request, gate: &Gate, rng: &mut Rng) -> Opti
 
 /// Returns the number of requests and watches that were hit.
 pub async fn spell(weather: Weather, unaided: bool, fleet: &Fleet<'_>, rng: &mut Rng) -> usize {
-    if weather == Weather::SilentWatches {
-        // A new leader has none yet.
-        let is_guards = |request: &Request| {
-            request.is_watch() && request.is_for("configmaps") && request.param("fieldSelector").is_none()
-        };
-        next_request(fleet, fleet.leader().await.launched.get(), is_guards).await;
-    }
     let (members, length, watches): (_, _, &[&str]) = match weather {
         Weather::LeasePartition => (slice::from_ref(fleet.leader().await), PAST_THE_LEASE, &["leases"]),
         Weather::SilentWatches => {
@@ -74,23 +67,26 @@ pub async fn spell(weather: Weather, unaided: bool, fleet: &Fleet<'_>, rng: &mut
             count.fetch_add(fault.is_some().into(), Ordering::Relaxed);
             fault.unwrap_or(Fault::Pass)
         });
-        for plural in watches {
-            let proxy = &member.proxy;
-            let hit = if is_silent { proxy.silence_watches(plural) } else { proxy.break_watches(plural) };
-            hits.fetch_add(hit, Ordering::Relaxed);
-        }
     }
-    sleep(length).await;
-    for member in members {
-        member.steer(|_| Fault::Pass);
-        for plural in watches.iter().filter(|_| is_silent && !unaided) {
-            member.proxy.break_watches(plural);
+    let each_watch = |strike: fn(&Proxy, &str) -> usize| -> usize {
+        members.iter().flat_map(|member| watches.iter().map(move |plural| strike(&member.proxy, plural))).sum()
+    };
+    let mut struck = if is_silent { 0 } else { each_watch(Proxy::break_watches) };
+    // Again and again, for the watches that begin during the spell.
+    for _ in 0..12 {
+        if is_silent {
+            struck = struck.max(each_watch(Proxy::silence_watches));
         }
+        sleep(length / 12).await;
+    }
+    members.iter().for_each(|member| member.steer(|_| Fault::Pass));
+    if is_silent && !unaided {
+        each_watch(Proxy::break_watches);
     }
     if !unaided {
         gate.open();
     }
-    hits.load(Ordering::Relaxed)
+    struck + hits.load(Ordering::Relaxed)
 }
 
 pub async fn event(event: Event, stage: &Stage<'_>, fleet: &Fleet<'_>, rng: &mut Rng) {
@@ -146,13 +142,11 @@ async fn grant(stage: &Stage<'_>, fleet: &Fleet<'_>, except: Option<(&str, &str)
     }
 }
 
-async fn mid_sweep(fleet: &Fleet<'_>) {
-    next_request(fleet, Timestamp::now(), |request| request.is_delete() && request.name().starts_with("swept")).await;
-}
-
-/// Waits for a request, unless other faults keep it from coming.
-async fn next_request(fleet: &Fleet<'_>, since: Timestamp, matches: impl Fn(&Request) -> bool) {
-    let is_next = |request: &Request| request.time > since && matches(request);
+/// Waits for a sweep's next delete, unless other faults keep it from coming.
+pub async fn mid_sweep(fleet: &Fleet<'_>) {
+    let since = Timestamp::now();
+    let is_next =
+        |request: &Request| request.time > since && request.is_delete() && request.name().starts_with("swept");
     let wait = async {
         while fleet.members.iter().all(|member| member.proxy.requests(is_next).is_empty()) {
             sleep(Duration::from_millis(20)).await;

@@ -123,7 +123,13 @@ async fn storm(plan: &Plan, stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Write
             writer.step(&mut rng).await;
         }
     };
-    tokio::join!(faults, changes);
+    let races = async {
+        while !is_over.get() {
+            writer.bait(inject::mid_sweep(fleet)).await;
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    tokio::join!(faults, changes, races);
     spells
 }
 

@@ -73,13 +73,25 @@ impl<'a> Writer<'a> {
                 self.send(Method::DELETE, path, None).await;
                 self.create(&name, &spec).await;
             }
-            _ => {
-                if !self.send(Method::PATCH, path, Some(json!({"spec": spec}))).await {
-                    self.create(&name, &spec).await;
-                }
-            }
+            _ => self.set(&name, &spec).await,
         }
         sleep(Duration::from_millis(100)).await;
+    }
+
+    /// Makes a few widgets due, and takes that back once a sweep has listed them.
+    pub async fn bait(&self, listed: impl Future<Output = ()>) {
+        let names = ["swept-bait-0", "swept-bait-1", "swept-bait-2"];
+        let (due, not_due) = (spec(true, PAST), spec(false, PAST));
+        join_all(names.map(|name| self.set(name, &due))).await;
+        listed.await;
+        join_all(names.map(|name| self.set(name, &not_due))).await;
+    }
+
+    async fn set(&self, name: &str, spec: &Value) {
+        let path = format!("{}/{name}", self.stage.widgets().path());
+        if !self.send(Method::PATCH, path, Some(json!({"spec": spec}))).await {
+            self.create(name, spec).await;
+        }
     }
 
     fn guards(&self) -> String {
