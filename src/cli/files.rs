@@ -49,7 +49,7 @@ pub fn jobs_among(mut documents: Vec<Document>) -> Vec<Document> {
 pub fn world(dumps: &[PathBuf], jobs: &[Arc<Job>]) -> Result<World, Error> {
     let mut documents = Vec::new();
     for dump in dumps {
-        documents.extend(parse(if dump == "-" { Path::new("/dev/stdin") } else { dump }, MAX_DUMP_BYTES)?);
+        documents.extend(parse_dump(if dump == "-" { Path::new("/dev/stdin") } else { dump })?);
     }
     let world = World::new(documents)?;
     let selections =
@@ -105,6 +105,10 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
 
 pub fn parse(path: &Path, limit: usize) -> Result<Vec<Document>, Error> {
     yaml::parse(&path.display().to_string(), &read(path, limit)?)
+}
+
+pub fn parse_dump(path: &Path) -> Result<Vec<Document>, Error> {
+    yaml::parse_quietly(&path.display().to_string(), &read(path, MAX_DUMP_BYTES)?)
 }
 
 fn problem(path: &Path, message: impl ToString) -> Error {

@@ -10,12 +10,21 @@ const WIDEST_COLUMN: usize = 320;
 
 /// Text from objects and files must not be able to steer the terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    escaped(text, |c| c.escape_debug().to_string())
+}
+
+/// The same for a line of JSON, which stays the same JSON.
+pub fn json_line(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(out, "{}", escaped(&serde_json::to_string(value)?, |c| format!("\\u{:04x}", u32::from(c))))
+}
+
+fn escaped(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
     // The two ranges reverse the direction of what follows.
     let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
-    text.chars().map(|c| if steers(c) { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if steers(c) { escape(c) } else { c.to_string() }).collect()
 }
 
 /// Left-aligned columns; the first row is the header.

@@ -120,9 +120,7 @@ impl<'a> Printer<'a> {
         };
         match self.format {
             Format::Json if self.written.is_ok() => {
-                self.written = serde_json::to_writer(&mut self.out, &line)
-                    .map_err(io::Error::from)
-                    .and_then(|()| writeln!(self.out));
+                self.written = output::json_line(&mut self.out, &line);
             }
             Format::Table if line.verdict != Verdict::Skip => {
                 let action = line.action.filter(|_| matches!(line.verdict, Verdict::Act | Verdict::Wait));

@@ -229,7 +229,7 @@ impl Trial<'_> {
         let mut documents = Vec::new();
         for (part, path) in [(&self.suite.given, "given".to_owned()), (case, format!("cases[{index}]"))] {
             for file in &part.files {
-                documents.extend(files::parse(&self.beside(file), files::MAX_DUMP_BYTES)?);
+                documents.extend(files::parse_dump(&self.beside(file))?);
             }
             for (key, objects) in [("objects", &part.objects), ("related", &part.related)] {
                 documents.extend(

@@ -139,7 +139,7 @@ impl Cluster {
     pub(super) async fn open(&self, request: &Request) -> Result<http::Response<Body>, Error> {
         let client = self.session.lock().client.clone();
         let sent = Instant::now();
-        let response = match client.send(request.to_http()).await {
+        let response = match client.send(request.to_http()?).await {
             Ok(response) => response,
             Err(error) => {
                 if client.valid_until().is_some_and(|expiry| expiry.as_second() <= self.now().timestamp()) {

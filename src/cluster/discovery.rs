@@ -20,6 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Discovered {
     /// For `/api` and `/apis`.
     parts: [(Option<http::HeaderValue>, Catalog); 2],
+    /// Whether they were read from a server that was ready.
+    is_whole: bool,
     merged: Option<(Instant, Arc<Catalog>)>,
 }
 
@@ -71,7 +73,26 @@ impl Cluster {
         if let Some((_, catalog)) = discovered.merged.as_ref().filter(|(at, _)| at.elapsed() < MAX_AGE) {
             return Ok(catalog.clone());
         }
-        let mut merged = Catalog::default();
+        // A server that is starting lists its custom resources late, and says so only at `/readyz`.
+        if self.refresh(&mut discovered).await? || !discovered.is_whole {
+            let readiness = Request::new("get", "/readyz".into(), "ask whether the server is ready".into());
+            discovered.is_whole = false;
+            if timeout(TIMEOUT, self.send(&readiness)).await.is_ok_and(|answer| answer.err().is_none_or(|error| error.is(404))) {
+                self.refresh(&mut discovered).await?;
+                discovered.is_whole = true;
+            }
+        }
+        let mut merged = Catalog { is_partial: !discovered.is_whole, ..Catalog::default() };
+        for (_, part) in &discovered.parts {
+            merged.resources.extend_from_slice(&part.resources);
+            merged.silent_groups.extend_from_slice(&part.silent_groups);
+        }
+        Ok(discovered.merged.insert((Instant::now(), Arc::new(merged))).1.clone())
+    }
+
+    /// Returns whether anything has changed.
+    async fn refresh(&self, discovered: &mut Discovered) -> Result<bool, Error> {
+        let mut has_changed = false;
         for (path, (etag, part)) in ["/api", "/apis"].into_iter().zip(&mut discovered.parts) {
             let request = Request {
                 accept: ACCEPT.into(),
@@ -80,17 +101,16 @@ impl Cluster {
             };
             let silent = |_| self.unreachable(format!("no answer in {TIMEOUT:?}"));
             if let Some(changed) = timeout(TIMEOUT, self.discover(&request)).await.map_err(silent)?? {
-                (*etag, *part) = changed;
+                ((*etag, *part), has_changed, discovered.is_whole) = (changed, true, false);
             }
-            merged.resources.extend_from_slice(&part.resources);
-            merged.silent_groups.extend_from_slice(&part.silent_groups);
         }
-        Ok(discovered.merged.insert((Instant::now(), Arc::new(merged))).1.clone())
+        Ok(has_changed)
     }
 
     async fn discover(&self, request: &Request) -> Result<Option<(Option<http::HeaderValue>, Catalog)>, Error> {
         let attempt = || async {
-            let response = self.send(request).await?;
+            // Anyone who is logged in may discover, except in the moment before the server has loaded its roles.
+            let response = self.send(request).await.map_err(|error| if error.is(403) { self.unreachable(error.to_string()) } else { error })?;
             match response.status().as_u16() {
                 304 => Ok(None),
                 _ => Ok(Some((response.headers().get(http::header::ETAG).cloned(), parse(response.body(), request)?))),

@@ -6,6 +6,7 @@ use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::Error;
 use crate::decide::Object;
 use crate::job::resource::Resource;
 
@@ -95,7 +96,7 @@ impl Request {
         Self { body: body.to_string().into_bytes(), ..self }
     }
 
-    pub fn to_http(&self) -> http::Request<kube::client::Body> {
+    pub fn to_http(&self) -> Result<http::Request<kube::client::Body>, Error> {
         let (method, content_type) = match self.verb {
             "create" => (Method::POST, "application/json"),
             "update" => (Method::PUT, "application/json"),
@@ -111,6 +112,6 @@ impl Request {
         if let Some(etag) = &self.etag {
             request = request.header(http::header::IF_NONE_MATCH, etag);
         }
-        request.body(self.body.clone().into()).expect("paths are percent-encoded")
+        request.body(self.body.clone().into()).map_err(|_| Error::Config(format!("cannot {}: the name is too long for a URL", self.what)))
     }
 }

@@ -18,6 +18,7 @@ use crate::decide::Object;
 /// The server ends each watch after this many seconds, which is how a silent one is noticed.
 const LIFETIME: std::ops::Range<u64> = 25..35;
 const GRACE: Duration = Duration::from_secs(5);
+const TRIAL: Duration = Duration::from_millis(500);
 const MAX_EVENT_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
@@ -105,9 +106,9 @@ impl Watch {
                     tracing::debug!(%error, "a watch broke");
                     self.failures += 1;
                     self.pause = Some(error.pause(self.failures));
-                    // A 504 here says that the server does not have our version, as after a restore.
-                    let lost = matches!(self.phase, Phase::Listing { .. })
-                        || [404, 410, 504].iter().any(|code| error.is(*code));
+                    // An event that cannot be read would come again from the same version.
+                    let is_stuck = matches!(self.phase, Phase::Open { .. }) && self.failures >= 5;
+                    let lost = is_stuck || matches!(self.phase, Phase::Listing { .. }) || [404, 410, 504].iter().any(|code| error.is(*code));
                     self.phase = if lost { Phase::Start } else { Phase::Opening };
                     return Event::Broken(error);
                 }
@@ -138,17 +139,20 @@ impl Watch {
                 (*page, self.version) = (next.objects.into_iter(), next.resource_version);
                 Ok(None)
             }
-            Phase::Opening => self.open().await.map(|()| Some(Event::Watching)),
+            Phase::Opening => self.open().await.map(|()| (self.failures == 0).then_some(Event::Watching)),
             Phase::Open { lines, since, deadline } => {
                 let what = || self.query.request("watch", &[]).what;
-                let line = timeout_at(*deadline, lines.next()).await.map_err(|_| Error::Timeout(what()));
-                let lasted = since.elapsed() > Duration::from_secs(1);
-                if lasted {
+                // After a failure, a watch counts as mended only once it has lasted a moment.
+                let (proven, on_trial) = (*since + TRIAL, self.failures > 0);
+                if on_trial && Instant::now() >= proven {
                     self.failures = 0;
+                    return Ok(Some(Event::Watching));
                 }
-                match line? {
-                    Some(Some(line)) => self.read(line.into()),
-                    None if lasted => {
+                match timeout_at(if on_trial { proven } else { *deadline }, lines.next()).await {
+                    Err(_) if on_trial => Ok(None),
+                    Err(_) => Err(Error::Timeout(what())),
+                    Ok(Some(Some(line))) => self.read(line.into()),
+                    Ok(None) if Instant::now() >= proven => {
                         self.phase = Phase::Opening;
                         Ok(None)
                     }
@@ -159,6 +163,14 @@ impl Watch {
     }
 
     async fn open(&mut self) -> Result<(), Error> {
+        // A server that was away may have been restored from a backup. A watch from a version that it
+        // does not have is merely silent, but a list answers 504.
+        if self.failures > 2 {
+            let parameters = [("limit", "1"), ("resourceVersion", &self.version), ("resourceVersionMatch", "NotOlderThan")];
+            let nothing = Query { fields: "metadata.name=-".into(), ..self.query.clone() };
+            let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &nothing };
+            self.cluster.send(&probe.request("list", &parameters)).await?;
+        }
         let (lifetime, since) = (fastrand::u64(LIFETIME), Instant::now());
         let parameters = [
             ("watch", "true"),

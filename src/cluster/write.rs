@@ -63,7 +63,7 @@ impl Cluster {
             Ok(response) => Object::parse(&address.resource, response.into_body(), metadata_only)
                 .map(Some)
                 .ok_or(Error::Garbled(request.what)),
-            Err(error) if error.is(404) => Ok(None),
+            Err(error) if error.is_gone() => Ok(None),
             Err(error) => Err(error),
         }
     }

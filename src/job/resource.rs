@@ -74,8 +74,8 @@ pub enum Error {
     NotInstalled { name: String, hint: String },
     #[error("`{name}` could be any of {candidates}; write the one that is meant")]
     Ambiguous { name: String, candidates: String },
-    #[error("cannot tell whether `{name}` is installed: the API group {group} does not answer")]
-    Undiscovered { name: String, group: String },
+    #[error("cannot tell whether `{name}` is installed: {cause}")]
+    Undiscovered { name: String, cause: String },
 }
 
 /// The resources of a cluster, each group's preferred version first.
@@ -84,6 +84,8 @@ pub struct Catalog {
     pub resources: Vec<Arc<Resource>>,
     /// Groups that exist but did not list their resources.
     pub silent_groups: Vec<String>,
+/// The server was not ready, so what is missing may yet be installed.
+pub is_partial: bool,
 }
 
 impl Catalog {
@@ -129,7 +131,10 @@ impl Catalog {
             suffix.is_empty() || **group == suffix || **group == versioned_group || group.starts_with(&prefix)
         };
         if let Some(group) = self.silent_groups.iter().find(could_hold) {
-            return Err(Error::Undiscovered { name: written.into(), group: group.clone() });
+            return Err(Error::Undiscovered { name: written.into(), cause: format!("the API group {group} does not answer") });
+        }
+        if self.is_partial {
+            return Err(Error::Undiscovered { name: written.into(), cause: "the API server is not ready".into() });
         }
         let names: Vec<_> = self
             .resources
@@ -165,7 +170,7 @@ macro_rules! built_in {
 
 /// What every cluster has, for work without one.
 pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| Catalog {
-    silent_groups: Vec::new(),
+    silent_groups: Vec::new(), is_partial: false,
     resources: built_in! {
         core: ConfigMap "cm", Endpoints "ep", Event "ev", LimitRange "limits", Namespace "ns", Node "no", PersistentVolume "pv",
             PersistentVolumeClaim "pvc", Pod "po", PodTemplate, ReplicationController "rc", ResourceQuota "quota", Secret,

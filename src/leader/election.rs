@@ -60,9 +60,7 @@ fn holder(lease: &Option<Lease>) -> Option<String> {
     spec(lease).holder_identity.filter(|holder| !holder.is_empty())
 }
 
-fn stamp() -> Option<MicroTime> {
-    Timestamp::from_microsecond(Timestamp::now().as_microsecond()).ok().map(MicroTime)
-}
+
 
 impl<L: Lock> Election<L> {
     pub fn new(lock: L, identity: String, timings: Timings, standing: Arc<Mutex<Standing>>) -> Self {
@@ -92,6 +90,10 @@ impl<L: Lock> Election<L> {
             }
         }
     }
+
+    fn stamp(&self) -> Option<MicroTime> {
+Timestamp::from_microsecond(self.lock.now().timestamp_micros()).ok().map(MicroTime)
+}
 
     fn is_ours(&self, lease: &Option<Lease>) -> bool {
         self.acquired.is_some()
@@ -156,13 +158,13 @@ impl<L: Lock> Election<L> {
         let transitions = spec(&last).lease_transitions.unwrap_or_default();
         let changes_hands = last.is_some() && holder(&last).as_ref() != Some(&self.identity);
         // Kept until it is known to have failed: an attempt whose answer is lost may have won.
-        self.acquired = self.acquired.take().or_else(stamp);
+        self.acquired = self.acquired.take().or_else(|| self.stamp());
         let mut wanted = last.clone().unwrap_or_default();
         wanted.spec = Some(LeaseSpec {
             holder_identity: Some(self.identity.clone()),
             lease_duration_seconds: Some(self.timings.lease_seconds()),
             acquire_time: self.acquired.clone(),
-            renew_time: stamp(),
+            renew_time: self.stamp(),
             lease_transitions: Some(transitions.saturating_add(changes_hands.into())),
             ..spec(&last)
         });
@@ -239,7 +241,7 @@ impl<L: Lock> Election<L> {
     async fn renew(&self, mut lease: Lease) -> Result<(Instant, Option<Lease>), Error> {
         loop {
             let sent = Instant::now();
-            lease.spec.get_or_insert_default().renew_time = stamp();
+            lease.spec.get_or_insert_default().renew_time = self.stamp();
             if let Some(renewed) = self.lock.write(lease.clone()).await? {
                 return Ok((sent, Some(renewed)));
             }
@@ -260,7 +262,7 @@ impl<L: Lock> Election<L> {
             let free = LeaseSpec {
                 holder_identity: Some(String::new()),
                 lease_duration_seconds: Some(1),
-                renew_time: stamp(),
+                renew_time: self.stamp(),
                 ..spec(&current)
             };
             if self.lock.write(Lease { spec: Some(free), ..current.unwrap_or_default() }).await?.is_some() {

@@ -48,6 +48,10 @@ impl Network {
 }
 
 impl Lock for Network {
+fn now(&self) -> crate::expr::time::Time {
+chrono::Utc::now()
+}
+
     async fn read(&self) -> Result<Option<Lease>, Error> {
         self.travel().await?;
         let lease = self.lease.borrow().clone();

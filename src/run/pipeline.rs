@@ -63,6 +63,16 @@ pub struct Handled {
     pub transient: bool,
 }
 
+/// What the requests for one write may have done.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Effect {
+    None,
+    /// The server has finished with them, so the object shows whether one was applied.
+    Settled,
+    /// One timed out or was cut off, and may yet be applied.
+    Open,
+}
+
 enum Attempt {
     Final(Decided),
     /// The facts gave another decision.
@@ -151,25 +161,25 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
         },
     };
     let _wanted = view.snapshots.want(&runner.job, &decided.decision.asked);
-    let mut may_have_applied = false;
+    let mut effect = Effect::None;
     let copy = archive::copy(view, rule, &decided.object).await;
     let attempt = match &copy {
         Ok(Copy::Outdated) => Attempt::Conflict(decided),
-        Ok(_) => until_answered(view, rule, &intent, decided, &mut may_have_applied).await,
+        Ok(_) => until_answered(view, rule, &intent, decided, &mut effect).await,
         Err(error) => Attempt::Failed(decided, error.clone()),
     };
-    if let (Ok(Copy::Saved(archive, path)), false) = (&copy, may_have_applied) {
+    if let (Ok(Copy::Saved(archive, path)), Effect::None) = (&copy, effect) {
         archive.discard(path);
     }
     if let (Attempt::Failed(Decided { object, .. }, _), true) =
-        (&attempt, may_have_applied && reservation.is_some() && intent.mark().is_none())
+        (&attempt, effect == Effect::Settled && reservation.is_some() && intent.mark().is_none())
     {
         // An object that always meets a 500 must not use up the cap, sweep after sweep.
         let current = runner.reread(&Address::of(object)).await;
-        may_have_applied = !matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version);
+        if matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version) { effect = Effect::None; }
     }
     match reservation {
-        Some(reservation) if may_have_applied => reservation.spend(view.now()),
+        Some(reservation) if effect != Effect::None => reservation.spend(view.now()),
         Some(reservation) => reservation.give_back(),
         None => {}
     }
@@ -181,7 +191,7 @@ async fn until_answered(
     rule: usize,
     intent: &Intent,
     mut decided: Decided,
-    may_have_applied: &mut bool,
+    effect: &mut Effect,
 ) -> Attempt {
     let runner = &view.runner;
     let mut failures = 0;
@@ -204,12 +214,17 @@ async fn until_answered(
         let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
         let answer = runner.term.guard(runner.send(rule, intent, token.as_deref())).await;
         failures += 1;
-        *may_have_applied |= answer.as_ref().map_or_else(Error::may_have_applied, |changed| *changed);
+        *effect = (*effect).max(match &answer {
+            Err(error) if error.is(500) => Effect::Settled,
+            Err(error) if error.may_have_applied() => Effect::Open,
+            Ok(true) => Effect::Settled,
+            Ok(false) | Err(_) => Effect::None,
+        });
         let on_the_object = intent.mark().is_none();
         audit.outcome = match &answer {
             Ok(true) => Outcome::Success,
             Ok(false) => Outcome::Unchanged,
-            Err(error) if on_the_object && error.is(404) => Outcome::Gone,
+            Err(error) if on_the_object && error.is_gone() => Outcome::Gone,
             Err(error) if on_the_object && error.is(409) => Outcome::Conflict,
             Err(error) if error.refusal().is_some_and(|refusal| refusal.disruption_budget) => Outcome::Blocked,
             Err(error) if error.is_transient() && failures < MAX_ATTEMPTS => Outcome::Retry,

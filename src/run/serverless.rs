@@ -80,7 +80,8 @@ impl Runner {
     pub(super) async fn prepare(&self, rule: usize, intent: &Intent) -> Result<Option<Option<String>>, Error> {
         let decided_on = intent.object();
         // These requests have no place for a precondition on the object, so it is checked here.
-        if matches!(intent.change(), Change::CreateJob(_) | Change::CloudEvent(_)) {
+        // An eviction has one, but uses up the disruption budget before the server looks at it.
+        if matches!(intent.change(), Change::CreateJob(_) | Change::CloudEvent(_) | Change::Evict(_)) {
             let current = self.reread(&Address::of(decided_on)).await?;
             if current.is_none_or(|current| current.resource_version != decided_on.resource_version) {
                 return Ok(None);
