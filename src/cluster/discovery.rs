@@ -77,7 +77,10 @@ impl Cluster {
         if self.refresh(&mut discovered).await? || !discovered.is_whole {
             let readiness = Request::new("get", "/readyz".into(), "ask whether the server is ready".into());
             discovered.is_whole = false;
-            if timeout(TIMEOUT, self.send(&readiness)).await.is_ok_and(|answer| answer.err().is_none_or(|error| error.is(404))) {
+            if timeout(TIMEOUT, self.send(&readiness))
+                .await
+                .is_ok_and(|answer| answer.err().is_none_or(|error| error.is(404)))
+            {
                 self.refresh(&mut discovered).await?;
                 discovered.is_whole = true;
             }
@@ -110,7 +113,10 @@ impl Cluster {
     async fn discover(&self, request: &Request) -> Result<Option<(Option<http::HeaderValue>, Catalog)>, Error> {
         let attempt = || async {
             // Anyone who is logged in may discover, except in the moment before the server has loaded its roles.
-            let response = self.send(request).await.map_err(|error| if error.is(403) { self.unreachable(error.to_string()) } else { error })?;
+            let response = self
+                .send(request)
+                .await
+                .map_err(|error| if error.is(403) { self.unreachable(error.to_string()) } else { error })?;
             match response.status().as_u16() {
                 304 => Ok(None),
                 _ => Ok(Some((response.headers().get(http::header::ETAG).cloned(), parse(response.body(), request)?))),

@@ -35,8 +35,8 @@ pub struct Refusal {
     pub disruption_budget: bool,
     /// Refused by RBAC, as opposed to admission.
     pub lacks_right: bool,
-/// A 404 from the API server about an object, not a path that nobody serves or a proxy's page.
-is_gone: bool,
+    /// A 404 from the API server about an object, not a path that nobody serves or a proxy's page.
+    is_gone: bool,
 }
 
 impl Error {
@@ -71,11 +71,14 @@ impl Error {
             code,
             message: format!("cannot {what}: {code} {name}{detail}"),
             retry_after,
-            lacks_right, is_gone: code == 404 && status["kind"] == "Status", continue_token: status["metadata"]["continue"]
+            lacks_right,
+            is_gone: code == 404 && status["kind"] == "Status",
+            continue_token: status["metadata"]["continue"]
                 .as_str()
                 .filter(|token| !token.is_empty())
                 .map(str::to_owned),
-            disruption_budget: causes().any(|cause| cause["reason"] == "DisruptionBudget") || said.starts_with("This pod has more than one PodDisruptionBudget"),
+            disruption_budget: causes().any(|cause| cause["reason"] == "DisruptionBudget")
+                || said.starts_with("This pod has more than one PodDisruptionBudget"),
         }))
     }
 
@@ -91,10 +94,10 @@ impl Error {
     }
 
     pub fn is_gone(&self) -> bool {
-self.refusal().is_some_and(|refusal| refusal.is_gone)
-}
+        self.refusal().is_some_and(|refusal| refusal.is_gone)
+    }
 
-/// Whether the same request could succeed a moment later.
+    /// Whether the same request could succeed a moment later.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Refused(refusal) => matches!(refusal.code, 401 | 408 | 429 | 500..) && !refusal.disruption_budget,

@@ -112,6 +112,8 @@ impl Request {
         if let Some(etag) = &self.etag {
             request = request.header(http::header::IF_NONE_MATCH, etag);
         }
-        request.body(self.body.clone().into()).map_err(|_| Error::Config(format!("cannot {}: the name is too long for a URL", self.what)))
+        request
+            .body(self.body.clone().into())
+            .map_err(|_| Error::Config(format!("cannot {}: the name is too long for a URL", self.what)))
     }
 }

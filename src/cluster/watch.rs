@@ -108,7 +108,9 @@ impl Watch {
                     self.pause = Some(error.pause(self.failures));
                     // An event that cannot be read would come again from the same version.
                     let is_stuck = matches!(self.phase, Phase::Open { .. }) && self.failures >= 5;
-                    let lost = is_stuck || matches!(self.phase, Phase::Listing { .. }) || [404, 410, 504].iter().any(|code| error.is(*code));
+                    let lost = is_stuck
+                        || matches!(self.phase, Phase::Listing { .. })
+                        || [404, 410, 504].iter().any(|code| error.is(*code));
                     self.phase = if lost { Phase::Start } else { Phase::Opening };
                     return Event::Broken(error);
                 }
@@ -166,7 +168,8 @@ impl Watch {
         // A server that was away may have been restored from a backup. A watch from a version that it
         // does not have is merely silent, but a list answers 504.
         if self.failures > 2 {
-            let parameters = [("limit", "1"), ("resourceVersion", &self.version), ("resourceVersionMatch", "NotOlderThan")];
+            let parameters =
+                [("limit", "1"), ("resourceVersion", &self.version), ("resourceVersionMatch", "NotOlderThan")];
             let nothing = Query { fields: "metadata.name=-".into(), ..self.query.clone() };
             let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &nothing };
             self.cluster.send(&probe.request("list", &parameters)).await?;

@@ -140,7 +140,9 @@ impl Scope {
     /// A text that sorts as the integer, timestamp or string does.
     pub fn rank(&self, expr: &Expr) -> Result<String, Error> {
         self.evaluate(expr, |value| {
-            let time = value.downcast_ref::<CelTimestamp>().map(|time| (time.inner().timestamp(), time.inner().timestamp_subsec_nanos()));
+            let time = value
+                .downcast_ref::<CelTimestamp>()
+                .map(|time| (time.inner().timestamp(), time.inner().timestamp_subsec_nanos()));
             match time.or(integer(value).ok().map(|number| (number, 0))) {
                 Some((whole, nanos)) => Ok(format!("{:020}{nanos:010}", i128::from(whole) - i128::from(i64::MIN))),
                 None => text(value).map(str::to_owned).map_err(|_| expected("a timestamp, an int or a string", value)),

@@ -84,8 +84,8 @@ pub struct Catalog {
     pub resources: Vec<Arc<Resource>>,
     /// Groups that exist but did not list their resources.
     pub silent_groups: Vec<String>,
-/// The server was not ready, so what is missing may yet be installed.
-pub is_partial: bool,
+    /// The server was not ready, so what is missing may yet be installed.
+    pub is_partial: bool,
 }
 
 impl Catalog {
@@ -131,7 +131,10 @@ impl Catalog {
             suffix.is_empty() || **group == suffix || **group == versioned_group || group.starts_with(&prefix)
         };
         if let Some(group) = self.silent_groups.iter().find(could_hold) {
-            return Err(Error::Undiscovered { name: written.into(), cause: format!("the API group {group} does not answer") });
+            return Err(Error::Undiscovered {
+                name: written.into(),
+                cause: format!("the API group {group} does not answer"),
+            });
         }
         if self.is_partial {
             return Err(Error::Undiscovered { name: written.into(), cause: "the API server is not ready".into() });
@@ -170,7 +173,8 @@ macro_rules! built_in {
 
 /// What every cluster has, for work without one.
 pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| Catalog {
-    silent_groups: Vec::new(), is_partial: false,
+    silent_groups: Vec::new(),
+    is_partial: false,
     resources: built_in! {
         core: ConfigMap "cm", Endpoints "ep", Event "ev", LimitRange "limits", Namespace "ns", Node "no", PersistentVolume "pv",
             PersistentVolumeClaim "pvc", Pod "po", PodTemplate, ReplicationController "rc", ResourceQuota "quota", Secret,

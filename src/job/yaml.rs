@@ -64,7 +64,11 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
 /// For files of objects. The parser's own words could quote a Secret, so only their kind is told.
 pub fn parse_quietly(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
     parse(file, bytes).map_err(|error| {
-        let kinds = [("duplicate", "a key is repeated"), ("alias", "an alias is unknown, or the aliases stand for too much"), ("Depth", "it nests too deeply")];
+        let kinds = [
+            ("duplicate", "a key is repeated"),
+            ("alias", "an alias is unknown, or the aliases stand for too much"),
+            ("Depth", "it nests too deeply"),
+        ];
         let kind = kinds.iter().find(|(word, _)| error.message.contains(word));
         Error { message: kind.map_or("this is not valid YAML or JSON", |(_, kind)| kind).into(), ..error }
     })

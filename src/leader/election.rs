@@ -60,8 +60,6 @@ fn holder(lease: &Option<Lease>) -> Option<String> {
     spec(lease).holder_identity.filter(|holder| !holder.is_empty())
 }
 
-
-
 impl<L: Lock> Election<L> {
     pub fn new(lock: L, identity: String, timings: Timings, standing: Arc<Mutex<Standing>>) -> Self {
         Self { lock, identity, timings, standing, acquired: None, seen: None }
@@ -92,8 +90,8 @@ impl<L: Lock> Election<L> {
     }
 
     fn stamp(&self) -> Option<MicroTime> {
-Timestamp::from_microsecond(self.lock.now().timestamp_micros()).ok().map(MicroTime)
-}
+        Timestamp::from_microsecond(self.lock.now().timestamp_micros()).ok().map(MicroTime)
+    }
 
     fn is_ours(&self, lease: &Option<Lease>) -> bool {
         self.acquired.is_some()

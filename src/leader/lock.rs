@@ -10,8 +10,8 @@ use crate::expr::time::Time;
 
 /// The API server, or in tests on paused time a model of one.
 pub trait Lock {
-/// For the times written in the Lease, which only people read.
-fn now(&self) -> Time;
+    /// For the times written in the Lease, which only people read.
+    fn now(&self) -> Time;
     fn read(&self) -> impl Future<Output = Result<Option<Lease>, Error>>;
     /// Updates the version that `lease` names, or creates it. `None` if that is not the current one.
     fn write(&self, lease: Lease) -> impl Future<Output = Result<Option<Lease>, Error>>;
@@ -29,9 +29,9 @@ fn lease(object: &Object) -> Result<Lease, Error> {
 }
 
 impl Lock for ClusterLock {
-fn now(&self) -> Time {
-self.cluster.now()
-}
+    fn now(&self) -> Time {
+        self.cluster.now()
+    }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
         self.cluster.get_once(&self.address, false).await?.as_ref().map(lease).transpose()

@@ -48,9 +48,9 @@ impl Network {
 }
 
 impl Lock for Network {
-fn now(&self) -> crate::expr::time::Time {
-chrono::Utc::now()
-}
+    fn now(&self) -> crate::expr::time::Time {
+        chrono::Utc::now()
+    }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {
         self.travel().await?;

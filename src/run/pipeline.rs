@@ -176,7 +176,9 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
     {
         // An object that always meets a 500 must not use up the cap, sweep after sweep.
         let current = runner.reread(&Address::of(object)).await;
-        if matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version) { effect = Effect::None; }
+        if matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version) {
+            effect = Effect::None;
+        }
     }
     match reservation {
         Some(reservation) if effect != Effect::None => reservation.spend(view.now()),
