@@ -41,8 +41,11 @@ struct Cap {
 /// The cap is used up, until this time if it is a window.
 pub struct Spent(pub Option<Time>);
 
-/// Counts as used when dropped.
-pub struct Reservation<'a>(Vec<(&'a Cap, i64)>);
+/// When dropped, it is given back if it has not been marked as used.
+pub struct Reservation<'a> {
+    places: Vec<(&'a Cap, i64)>,
+    pub is_used: bool,
+}
 
 impl Budget {
     /// The job's own cap is for an hour where `hourly`, else until [`renew`].
@@ -74,17 +77,11 @@ impl Budget {
     }
 
     pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
-        let mut reservation = Reservation(Vec::new());
+        let mut reservation = Reservation { places: Vec::new(), is_used: false };
         for cap in self.rules[rule].iter().chain(&self.job) {
-            match cap.take(now).await {
-                Ok(slice) => reservation.0.push((cap, slice)),
-                Err(spent) => {
-                    reservation.give_back();
-                    return Err(spent);
-                }
-            }
+            reservation.places.push((cap, cap.take(now).await?));
         }
-        for (cap, _) in &reservation.0 {
+        for (cap, _) in &reservation.places {
             cap.store.save().await;
         }
         Ok(reservation)
@@ -152,16 +149,10 @@ fn take_out(window: &mut Window, slice: i64) {
 }
 
 impl Reservation<'_> {
-    /// For an action that surely did not happen.
-    pub fn give_back(self) {
-        for (cap, slice) in &self.0 {
-            cap.change(|window| take_out(window, *slice));
-        }
-    }
-
     /// Counts the action from when it happened, which may be well after it was reserved.
-    pub fn spend(self, now: Time) {
-        for (cap, slice) in self.0.iter().filter(|(cap, slice)| cap.slice(now) != *slice) {
+    pub fn spend(mut self, now: Time) {
+        self.is_used = true;
+        for (cap, slice) in self.places.iter().filter(|(cap, slice)| cap.slice(now) != *slice) {
             cap.change(|window| {
                 take_out(window, *slice);
                 *window.entry(cap.slice(now)).or_default() += 1;
@@ -172,7 +163,10 @@ impl Reservation<'_> {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        for (cap, _) in &self.0 {
+        for (cap, slice) in &self.places {
+            if !self.is_used {
+                cap.change(|window| take_out(window, *slice));
+            }
             cap.open.send_modify(|open| *open -= 1);
         }
     }
@@ -195,8 +189,8 @@ mod tests {
         let store = Store::in_memory();
         let first = Budget::new(&job, &store, true);
         first.reserve(0, second(0)).await.ok().unwrap().spend(second(10));
-        first.reserve(0, second(20)).await.ok().unwrap().give_back();
-        drop(first.reserve(0, second(30)).await.ok().unwrap());
+        drop(first.reserve(0, second(20)).await.ok().unwrap());
+        first.reserve(0, second(30)).await.ok().unwrap().is_used = true;
         let next = Budget::new(&job, &store, true);
         assert_eq!(next.reserve(0, second(70)).await.err().unwrap().0, Some(second(71)));
         assert!(next.reserve(0, second(71)).await.is_ok());

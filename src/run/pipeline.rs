@@ -9,7 +9,7 @@ use super::Runner;
 use super::archive::{self, Copy};
 use super::audit::Audit;
 use super::board::Outcome;
-use super::budget::{Budget, Spent};
+use super::budget::{Budget, Reservation, Spent};
 use super::knowledge::View;
 use crate::cluster::{Address, Error};
 use crate::decide::{Change, Decision, Intent, Object, Verdict, reason};
@@ -118,10 +118,11 @@ pub async fn act(view: &View, budget: &Budget, mut decided: Decided) -> Handled 
 
 /// What `act` would do if every write succeeded.
 pub async fn pretend(budget: &Budget, mut decided: Decided, now: Time) -> Decided {
-    if let (Verdict::Act, Some(rule)) = (decided.decision.verdict, decided.decision.rule)
-        && let Err(Spent(until)) = budget.reserve(rule, now).await
-    {
-        return decided.end(Verdict::Hold, reason::MAX_ACTIONS, until);
+    if let (Verdict::Act, Some(rule)) = (decided.decision.verdict, decided.decision.rule) {
+        match budget.reserve(rule, now).await {
+            Ok(reservation) => reservation.spend(now),
+            Err(Spent(until)) => return decided.end(Verdict::Hold, reason::MAX_ACTIONS, until),
+        }
     }
     decided.decision.intent = None;
     decided
@@ -153,7 +154,7 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
         Ok(Err(reason)) => return Attempt::Final(decided.end(Verdict::Hold, reason, later)),
         Err(error) => return Attempt::Failed(decided, error),
     };
-    let reservation = match decided.decision.verdict {
+    let mut reservation = match decided.decision.verdict {
         Verdict::Report => None,
         _ => match budget.reserve(rule, view.now()).await {
             Ok(reservation) => Some(reservation),
@@ -165,7 +166,7 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
     let copy = archive::copy(view, rule, &decided.object).await;
     let attempt = match &copy {
         Ok(Copy::Outdated) => Attempt::Conflict(decided),
-        Ok(_) => until_answered(view, rule, &intent, decided, &mut effect).await,
+        Ok(_) => until_answered(view, rule, &intent, decided, reservation.as_mut(), &mut effect).await,
         Err(error) => Attempt::Failed(decided, error.clone()),
     };
     if let (Ok(Copy::Saved(archive, path)), Effect::None) = (&copy, effect) {
@@ -182,7 +183,7 @@ async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attemp
     }
     match reservation {
         Some(reservation) if effect != Effect::None => reservation.spend(view.now()),
-        Some(reservation) => reservation.give_back(),
+        Some(mut reservation) => reservation.is_used = false,
         None => {}
     }
     attempt
@@ -193,6 +194,7 @@ async fn until_answered(
     rule: usize,
     intent: &Intent,
     mut decided: Decided,
+    mut reservation: Option<&mut Reservation<'_>>,
     effect: &mut Effect,
 ) -> Attempt {
     let runner = &view.runner;
@@ -213,6 +215,7 @@ async fn until_answered(
             drop(in_flight);
             return std::future::pending().await;
         }
+        reservation.iter_mut().for_each(|reservation| reservation.is_used = true);
         let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
         let answer = runner.term.guard(runner.send(rule, intent, token.as_deref())).await;
         failures += 1;

@@ -190,6 +190,7 @@ impl Service {
         match wanted {
             Wanted::Running(job) => {
                 status.reset(Activity::Starting);
+                status.summary.next_run = None;
                 drop(status);
                 store.edit(name, |state| {
                     (state.readiness, state.is_stopped) = (("Starting".into(), String::new()), false)

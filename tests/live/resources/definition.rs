@@ -17,9 +17,14 @@ async fn kubectl_installs_and_explains_the_crd_and_every_shipped_job_runs_under_
     explain().await.says("Delete the object.").says("gracePeriodSeconds").says("What happens to dependents");
 
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs");
-    cluster.kubectl(&["apply", "--server-side", "-Rf", folder]).await.exits(0);
+    let files = [folder.to_owned(), format!("{folder}/examples")]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let files = files.map(|entry| entry.unwrap().path().display().to_string());
+    let files = Vec::from_iter(files.filter(|file| file.ends_with(".yaml") && !file.ends_with(".test.yaml"))).join(",");
+    cluster.kubectl(&["apply", "--server-side", "-f", &files]).await.exits(0);
     cluster.kubectl(&["delete", "sextonjobs", "--all", "--wait=false"]).await.exits(0);
-    cluster.kubectl(&["apply", "-Rf", folder]).await.exits(0);
+    cluster.kubectl(&["apply", "-f", &files]).await.exits(0);
     let sink = Service::start(|_| Reply::status(200)).await;
     scene.jobs.patch("cloud-event", json!({"spec": {"params": {"url": sink.url()}}})).await;
     let _replica = scene.replica(&cluster.user(), &["--allow-host", sink.host()]).await;
