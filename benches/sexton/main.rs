@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs them all; `cargo bench -- watch` runs those whose name contains `watch`.
 
+mod measure;
 mod samples;
 mod watch;
 
@@ -16,6 +17,11 @@ const SEXTON: Sexton = Sexton::at(env!("CARGO_BIN_EXE_sexton"));
 type Scenario = fn() -> LocalBoxFuture<'static, ()>;
 
 const SCENARIOS: &[(&str, Scenario)] = &[("watch", || watch::run().boxed_local())];
+
+/// `BENCH_QUICK=1` shrinks everything, to try a scenario out; its figures then mean nothing.
+fn size(full: usize, quick: usize) -> usize {
+    if std::env::var_os("BENCH_QUICK").is_some() { quick } else { full }
+}
 
 #[tokio::main]
 async fn main() -> ExitCode {
