@@ -209,6 +209,11 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
         "1 while a maxActions cap holds objects back.",
         f64::from(is_live && summary.tally.count(Verdict::Hold, reason::MAX_ACTIONS) > 0),
     );
+    gauge(
+        "sexton_write_concurrency",
+        "How many writes the job allowed in flight at its last one.",
+        status.window as f64,
+    );
     gauge("sexton_sweep_running", "1 during a sweep.", f64::from(status.sweep.is_some()));
     gauge(
         "sexton_sweep_remaining_objects",

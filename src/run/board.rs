@@ -112,6 +112,8 @@ pub struct Status {
     pub runs: BTreeMap<bool, u64>,
     /// Time that its writes spent waiting for a rate limit.
     pub paced: std::time::Duration,
+    /// How many writes it allowed in flight at its last one.
+    pub window: usize,
 }
 
 /// The part of a status that is saved, so that the next leader starts from it.

@@ -15,6 +15,7 @@ use super::lookups::Lookups;
 use super::pace::Pacer;
 use super::serverless::Spawned;
 use super::state::Store;
+use super::window::Window;
 use crate::cluster::Cluster;
 use crate::cluster::outbound::Outbound;
 use crate::job::spec::{Credential, Rate};
@@ -94,6 +95,7 @@ pub struct Runner {
     pub(super) term: Term,
     pub(super) store: Arc<Store>,
     pub(super) lookups: Lookups,
+    pub(super) window: Window,
     pub(super) pacer: Pacer,
     /// One write of a job at a time waits for the process's pacer, so jobs take turns.
     /// A watch has a second lane, for what has just changed.
@@ -110,6 +112,7 @@ impl Runner {
         Arc::new(Self {
             status: engine.board.enter(&job.name, Some(&job)),
             lookups: Lookups::new(&job),
+            window: Window::new(job.concurrency),
             pacer: Pacer::new(job.rate),
             engine: engine.clone(),
             job,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::Runner;
 use super::archive::{self, Copy};
@@ -11,6 +11,7 @@ use super::audit::Audit;
 use super::board::Outcome;
 use super::budget::{Budget, Reservation, Spent};
 use super::knowledge::View;
+use super::window::{self, Slot};
 use crate::cluster::{Address, Error};
 use crate::decide::{Change, Decision, Intent, Object, Verdict, reason};
 use crate::expr::Source;
@@ -200,11 +201,14 @@ async fn until_answered(
     let runner = &view.runner;
     let mut failures = 0;
     loop {
-        if let Some(decision) = wait_for_turn(view, intent, &decided).await {
-            // Nothing may announce the change that only the live read saw, so look again soon.
-            let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
-            return Attempt::Changed(Decided { decision: Decision { wake, ..decision }, ..decided });
-        }
+        let slot = match wait_for_turn(view, intent, &decided).await {
+            Ok(slot) => slot,
+            Err(decision) => {
+                // Nothing may announce the change that only the live read saw, so look again soon.
+                let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
+                return Attempt::Changed(Decided { decision: Decision { wake, ..*decision }, ..decided });
+            }
+        };
         let token = match runner.prepare(rule, intent).await {
             Ok(Some(token)) => token,
             Ok(None) => return Attempt::Conflict(decided),
@@ -217,7 +221,7 @@ async fn until_answered(
         }
         reservation.iter_mut().for_each(|reservation| reservation.is_used = true);
         let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
-        let answer = runner.term.guard(runner.send(rule, intent, token.as_deref())).await;
+        let answer = runner.term.guard(runner.send(rule, intent, token.as_deref(), slot)).await;
         failures += 1;
         *effect = (*effect).max(match &answer {
             Err(error) if error.is(500) => Effect::Settled,
@@ -266,8 +270,8 @@ async fn until_answered(
     }
 }
 
-/// Waits for both pacers. Returns the decision that fresh facts give, if it is another one.
-async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
+/// Waits for room and for both pacers. Fails with the decision that fresh facts give, if it is another one.
+async fn wait_for_turn<'a>(view: &'a View, intent: &Intent, decided: &Decided) -> Result<Slot<'a>, Box<Decision>> {
     let runner = &view.runner;
     let lane = &runner.turns[usize::from(view.urgent)];
     let mut turn = lane.lock().await;
@@ -278,24 +282,25 @@ async fn wait_for_turn(view: &View, intent: &Intent, decided: &Decided) -> Optio
         view.fetch_answers(&decided.decision.asked).await;
         turn = lane.lock().await;
     }
+    let slot = runner.window.enter(view.urgent).await;
     let started = Instant::now();
     runner.pacer.wait().await;
     let own_wait = started.elapsed();
-    if let Some(other) = reconsider(view, intent, decided).await {
-        return Some(other);
-    }
+    reconsider(view, intent, decided).await?;
     let verified = Instant::now();
     runner.engine.pacer.wait().await;
     runner.status.lock().paced += own_wait + verified.elapsed();
-    let other = if verified.elapsed() > NOTICEABLE { reconsider(view, intent, decided).await } else { None };
+    if verified.elapsed() > NOTICEABLE {
+        reconsider(view, intent, decided).await?;
+    }
     drop(turn);
-    other
+    Ok(slot)
 }
 
-async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Option<Decision> {
+async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Result<(), Box<Decision>> {
     let Decided { object, decision, seen } = decided;
     if decision.asked.is_empty() {
-        return None;
+        return Ok(());
     }
     let is_stale = |source| view.watched.as_ref().is_some_and(|watched| !watched.is_current(source));
     let rests_on_stale =
@@ -308,7 +313,11 @@ async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Option<D
     let is_same = |other: &Intent| {
         if intent.mark().is_some() { other.mark() == intent.mark() } else { other.change() == intent.change() }
     };
-    (fresh.rule != decision.rule || !fresh.intent.as_ref().is_some_and(is_same)).then_some(fresh)
+    if fresh.rule == decision.rule && fresh.intent.as_ref().is_some_and(is_same) {
+        Ok(())
+    } else {
+        Err(Box::new(fresh))
+    }
 }
 
 impl Runner {
@@ -317,10 +326,26 @@ impl Runner {
         self.cluster().get_selected(address, &self.job.target).await
     }
 
-    async fn send(&self, rule: usize, intent: &Intent, token: Option<&str>) -> Result<bool, Error> {
-        match intent.change() {
-            Change::CloudEvent(event) => self.post(rule, event, token).await.map(|()| true),
-            _ => self.cluster().write(intent).await,
+    async fn send(&self, rule: usize, intent: &Intent, token: Option<&str>, slot: Slot<'_>) -> Result<bool, Error> {
+        let sent = Instant::now();
+        let mut write = std::pin::pin!(async {
+            match intent.change() {
+                Change::CloudEvent(event) => self.post(rule, event, token).await.map(|()| true),
+                _ => self.cluster().write(intent).await,
+            }
+        });
+        let prompt = timeout(window::HUNG, &mut write).await;
+        drop(slot);
+        let answer = match prompt {
+            Ok(answer) => answer,
+            Err(_) => write.await,
+        };
+        match &answer {
+            Ok(true) => self.window.answered(sent),
+            Err(error) if error.is(429) && error.is_transient() => self.window.throttled(sent),
+            _ => {}
         }
+        self.status.lock().window = self.window.width();
+        answer
     }
 }
