@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::client::READ_ATTEMPTS;
 use super::request::Request;
 use super::{Address, Cluster, Error};
 use crate::decide::Object;
+use crate::expr::Sketch;
 use crate::job::resource::Resource;
 use crate::job::{Narrowing, Selection};
 
@@ -95,7 +95,7 @@ pub struct Pager {
 struct List<'a> {
     metadata: ListMetadata,
     #[serde(borrow, deserialize_with = "Option::deserialize")]
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<Vec<Sketch<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -212,14 +212,10 @@ impl Pager {
     async fn fetch(&self, request: &Request) -> Result<(ListMetadata, Vec<Object>), Error> {
         let body = self.cluster.send(request).await?.into_body();
         let parse = || {
-            let list: List = serde_json::from_str(std::str::from_utf8(&body).ok()?).ok()?;
-            let object = |item: &RawValue| {
-                Object::parse(
-                    &self.query.collection.resource,
-                    body.slice_ref(item.get().as_bytes()),
-                    self.query.metadata_only,
-                )
-            };
+            let text = std::str::from_utf8(&body).ok()?;
+            let list: List = serde_json::from_str(text).ok()?;
+            let Query { collection, metadata_only, .. } = &self.query;
+            let object = |item| Object::within(&collection.resource, &body, text, &item, *metadata_only);
             Some((list.metadata, list.items.into_iter().flatten().map(object).collect::<Option<_>>()?))
         };
         parse().ok_or_else(|| Error::Garbled(request.what.clone()))

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::expr::Document;
+use crate::expr::{Document, Outline, Sketch};
 use crate::job::resource::Resource;
 
 #[derive(Clone)]
@@ -29,29 +29,10 @@ pub struct Parts {
     pub restored_from: Option<String>,
     pub metadata_only: bool,
     pub json: Bytes,
+    outline: Outline,
 }
 
 #[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata<'a> {
-    name: String,
-    namespace: Option<String>,
-    uid: Option<String>,
-    resource_version: Option<String>,
-    deletion_timestamp: Option<IgnoredAny>,
-    #[serde(borrow)]
-    labels: Option<Marks<'a>>,
-    #[serde(borrow)]
-    annotations: Option<Marks<'a>>,
-}
-
-#[derive(Default, Deserialize)]
 struct Marks<'a> {
     #[serde(rename = "sexton.dev/keep", default, deserialize_with = "is_present")]
     keep: bool,
@@ -66,21 +47,53 @@ fn is_present<'de, D: serde::Deserializer<'de>>(value: D) -> Result<bool, D::Err
 impl Object {
     /// `None` unless `json` is an object with a name. The cause is withheld, as it could quote content.
     pub fn parse(resource: &Arc<Resource>, json: Bytes, metadata_only: bool) -> Option<Self> {
-        let text = std::str::from_utf8(&json).ok().filter(|text| text.trim_start().starts_with('{'))?;
-        let Head { metadata } = serde_json::from_str(text).ok()?;
-        let (labels, annotations) = (metadata.labels.unwrap_or_default(), metadata.annotations.unwrap_or_default());
-        Some(Self(Arc::new(Parts {
-            resource: resource.clone(),
-            namespace: metadata.namespace.unwrap_or_default(),
-            name: metadata.name,
-            uid: metadata.uid.unwrap_or_default(),
-            resource_version: metadata.resource_version.unwrap_or_default(),
-            terminating: metadata.deletion_timestamp.is_some(),
-            kept: labels.keep || annotations.keep,
-            restored_from: annotations.restored_from.map(Cow::into_owned),
+        let text = std::str::from_utf8(&json).ok()?;
+        Self::within(resource, &json, text, &serde_json::from_str(text).ok()?, metadata_only)
+    }
+
+    /// One of the objects in `body`, whose `text` it was sketched from.
+    pub fn within(
+        resource: &Arc<Resource>,
+        body: &Bytes,
+        text: &str,
+        sketch: &Sketch,
+        metadata_only: bool,
+    ) -> Option<Self> {
+        let (range, outline) = sketch.locate(text)?;
+        let [namespace, name, uid, resource_version] = Default::default();
+        let (resource, json) = (resource.clone(), body.slice(range));
+        let mut parts = Parts {
+            resource,
+            namespace,
+            name,
+            uid,
+            resource_version,
+            terminating: false,
+            kept: false,
+            restored_from: None,
             metadata_only,
-            json: json.clone(),
-        })))
+            json,
+            outline,
+        };
+        for (field, value) in sketch.metadata().filter(|(_, value)| *value != "null") {
+            let text = || serde_json::from_str::<String>(value).ok();
+            match field.trim_matches('"') {
+                "name" => parts.name = text()?,
+                "namespace" => parts.namespace = text()?,
+                "uid" => parts.uid = text()?,
+                "resourceVersion" => parts.resource_version = text()?,
+                "deletionTimestamp" => parts.terminating = true,
+                field @ ("labels" | "annotations") => {
+                    let marks: Marks = serde_json::from_str(value).ok()?;
+                    parts.kept |= marks.keep;
+                    if field == "annotations" {
+                        parts.restored_from = marks.restored_from.map(Cow::into_owned);
+                    }
+                }
+                _ => {}
+            }
+        }
+        (!parts.name.is_empty()).then(|| Self(Arc::new(parts)))
     }
 
     /// A copy that does not keep the rest of its page in memory.
@@ -91,6 +104,7 @@ impl Object {
     pub fn document(&self) -> Document<'_> {
         Document {
             json: &self.json,
+            outline: &self.outline,
             api_version: &self.resource.api_version,
             kind: &self.resource.kind,
             metadata_only: self.metadata_only,

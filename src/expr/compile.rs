@@ -48,9 +48,18 @@ impl From<String> for CompileError {
     }
 }
 
+/// The slot that every library begins with.
+pub(super) const OBJECT: usize = 0;
+
 pub(super) enum Slot {
+    Object,
     Constant(Box<dyn Val>),
-    Variable { arguments: Vec<String>, body: Expr },
+    /// A constant that cannot be evaluated, behind a condition that may keep it from being needed.
+    Failure(cel::ExecutionError),
+    Variable {
+        arguments: Vec<String>,
+        body: Expr,
+    },
 }
 
 /// What the expressions of one job share.
@@ -92,10 +101,11 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(params: &serde_json::Map<String, serde_json::Value>) -> Self {
         let json = serde_json::to_vec(params).expect("JSON values serialize");
+
         let mut compiler = Self {
             library: Library {
+                slots: vec![Slot::Object],
                 params: Data::from_json(&json.into()),
-                slots: Vec::new(),
                 sources: Vec::new(),
                 words: HashSet::new(),
             },

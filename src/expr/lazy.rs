@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use cel::ExecutionError;
 use cel::common::traits::{self, Adder, Container, Indexer, Iterable, Sizer, Zeroer};
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, Type};
@@ -14,11 +15,13 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::failure::fail;
+use super::outline::{Outline, Place};
 use super::value::equal;
 
 /// An object as the API server sent it. Items of a list do not state their own type.
 pub struct Document<'a> {
     pub json: &'a Bytes,
+    pub outline: &'a Outline,
     pub api_version: &'a str,
     pub kind: &'a str,
     pub metadata_only: bool,
@@ -39,19 +42,39 @@ impl Data {
     }
 
     pub(super) fn document(document: &Document) -> Self {
-        let mut fields = split(document.json);
-        fields.retain(|field| !matches!(&*field.name, b"apiVersion" | b"kind"));
-        for (name, text) in [("apiVersion", document.api_version), ("kind", document.kind)] {
-            let value: Box<dyn Val> = Box::new(CelString::from(text.to_owned()));
-            fields.push(Field { name: name.into(), json: Bytes::new(), value: value.into() });
-        }
-        Self(Box::new(Map(Arc::new(MapInner {
+        let Document { json, outline, .. } = document;
+        let part = |range: &Range<u32>| json.slice(range.start as usize..range.end as usize);
+        let field = |place: &Place| Field {
+            name: unquoted(part(&place.name)),
+            json: part(&place.value),
+            value: OnceLock::new(),
+        };
+        let given = |name: &'static str, value: Box<dyn Val>| Field {
+            name: name.into(),
             json: Bytes::new(),
-            fields: fields.into(),
-            keys: OnceLock::new(),
-            metadata_only: document.metadata_only,
-        }))))
+            value: value.into(),
+        };
+        let text = |text: &str| Box::new(CelString::from(text.to_owned()));
+        let metadata = Map::of(outline.metadata.iter().map(field).collect(), false);
+        let own = [
+            given("metadata", Box::new(metadata)),
+            given("apiVersion", text(document.api_version)),
+            given("kind", text(document.kind)),
+        ];
+        let others = outline.fields.iter().map(field).filter(|field| !matches!(&*field.name, b"apiVersion" | b"kind"));
+        let mut fields = Vec::with_capacity(own.len() + outline.fields.len());
+        fields.extend(others.chain(own));
+        Self(Box::new(Map::of(fields, document.metadata_only)))
     }
+}
+
+fn unquoted(mut name: Bytes) -> Bytes {
+    if name.contains(&b'\\') {
+        return serde_json::from_slice::<String>(&name).unwrap_or_default().into();
+    }
+    name.truncate(name.len() - 1);
+    name.advance(1);
+    name
 }
 
 fn decode(json: &Bytes) -> Box<dyn Val> {
@@ -131,6 +154,10 @@ struct MapInner {
 struct Map(Arc<MapInner>);
 
 impl Map {
+    fn of(fields: Vec<Field>, metadata_only: bool) -> Self {
+        Self(Arc::new(MapInner { json: Bytes::new(), fields: fields.into(), keys: OnceLock::new(), metadata_only }))
+    }
+
     fn fields(&self) -> &[Field] {
         self.0.fields.get_or_init(|| split(&self.0.json))
     }

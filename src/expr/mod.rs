@@ -6,6 +6,7 @@ pub mod duration;
 mod failure;
 mod functions;
 mod lazy;
+mod outline;
 mod prelude;
 pub mod quantity;
 mod rewrite;
@@ -17,6 +18,7 @@ mod value;
 pub use compile::{CompileError, Compiler, Expr, Library, nearest};
 pub use cost::Allowance;
 pub use lazy::{Data, Document};
+pub use outline::{Outline, Sketch};
 pub use scope::{Answer, Error, Facts, NoFacts, Question, Scope, Source};
 
 #[cfg(test)]

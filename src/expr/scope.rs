@@ -189,8 +189,7 @@ struct Handle(Arc<Shared>);
 impl Handle {
     fn context<'v>(&self) -> Context<'static, 'v> {
         let mut context = Context::with_env(ENV.clone());
-        context.add_variable_as_val("object", self.0.object.0.clone());
-        context.add_variable_as_val("params", self.0.library.params.0.clone());
+
         context.add_variable_as_val(SCOPE, Box::new(self.clone()));
         context
     }
@@ -249,6 +248,8 @@ impl Indexer for Handle {
     {
         let slot = integer(slot)? as usize;
         let body = match &self.0.library.slots[slot] {
+            Slot::Object => return Ok(CowVal::Borrowed(self.0.object.0.as_ref())),
+            Slot::Failure(error) => return Err(error.clone()),
             Slot::Constant(value) => return Ok(CowVal::Borrowed(value.as_ref())),
             Slot::Variable { body, .. } => body,
         };

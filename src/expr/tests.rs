@@ -23,8 +23,10 @@ fn evaluate_with(variables: &[(&str, &str)], text: &str) -> Result<Value, String
     }
     let expr = compiler.compile(text).map_err(|error| format!("load: {}", error.message))?;
     let library = compiler.finish().map_err(|error| format!("load: {}", error.message))?;
-    let json = object().to_string().into();
-    let document = Document { json: &json, api_version: "v1", kind: "Pod", metadata_only: false };
+    let json = object().to_string();
+    let (_, outline) = serde_json::from_str::<Sketch>(&json).unwrap().locate(&json).unwrap();
+    let document =
+        Document { json: &json.into(), outline: &outline, api_version: "v1", kind: "Pod", metadata_only: false };
     Scope::new(&library, &document, Arc::new(NoFacts), Allowance::Full).json(&expr).map_err(|error| error.to_string())
 }
 

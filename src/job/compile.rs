@@ -11,7 +11,7 @@ use super::schedule::{self, Schedule};
 use super::selector::{FieldSelector, LabelSelector, is_dns_name, is_label_value};
 use super::spec::{self, Span, Spec, Text};
 use super::{Action, Error};
-use crate::expr::{Allowance, CompileError, Compiler, Document, Expr, NoFacts, Scope};
+use crate::expr::{Allowance, CompileError, Compiler, Document, Expr, NoFacts, Outline, Scope};
 
 const MAX_CONCURRENCY: u32 = 1024;
 
@@ -109,7 +109,8 @@ pub fn check_requirements(spec: &Value) -> Result<(), Error> {
         .enumerate()
         .map(|(index, requirement)| builder.factless(&requirement.that, &(path(index) + ".that")));
     let compiled = compiled.collect::<Result<Vec<_>, _>>()?;
-    let nothing = Document { json: &"{}".into(), api_version: "", kind: "", metadata_only: false };
+    let nothing =
+        Document { json: &"{}".into(), outline: &Outline::default(), api_version: "", kind: "", metadata_only: false };
     let scope = Scope::new(&builder.compiler.into_library(), &nothing, Arc::new(NoFacts), Allowance::Full);
     for (index, (that, spec::Requirement { message, .. })) in compiled.iter().zip(&require).enumerate() {
         match scope.boolean(that) {

@@ -67,7 +67,10 @@ impl Rewriter<'_> {
                 };
                 Ok(())
             }
-            Err(_) if self.guarded => Ok(()),
+            Err(error) if self.guarded => {
+                *ast = read_slot(self.compiler.store(Slot::Failure(error)));
+                Ok(())
+            }
             Err(error) => {
                 let culprit = culprit(&written, &|ast| Some(text(&*evaluate(ast).ok()?).ok()?.to_owned()));
                 Err(format!("{}{}", culprit.unwrap_or_default(), describe(&error, &self.compiler.library.words)).into())

@@ -8,7 +8,7 @@ use std::mem::take;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, ListExpr, LiteralValue, operators as op};
 
-use super::compile::{CompileError, Compiler, Expr, Slot, nearest};
+use super::compile::{CompileError, Compiler, Expr, OBJECT, Slot, nearest};
 use super::functions::{ENV, REPLACED};
 use super::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, weigh};
 
@@ -195,8 +195,12 @@ impl<'a> Rewriter<'a> {
     }
 
     fn identifier(&mut self, name: &str) -> Result<Option<IdedExpr>, CompileError> {
-        if self.is_local(name) || name == "object" || name == "params" {
-            return Ok(None);
+        match name {
+            _ if self.is_local(name) => return Ok(None),
+            "object" => return Ok(Some(read_slot(OBJECT))),
+            // It is a constant, so it is only ever read at load.
+            "params" => return Ok(None),
+            _ => {}
         }
         let message = match (name, self.compiler.arity(self.prelude, name)) {
             (_, Some(0)) => {
