@@ -270,7 +270,10 @@ impl Sweep<'_> {
         if let Some(notable) = Notable::of(decision) {
             notable.record(|| object.to_string(), &mut books.notable);
         }
-        self.publish(&books);
+        // The others leave the backlog as it is, and are counted with the next page.
+        if due_since.is_some() {
+            self.publish(&books);
+        }
     }
 
     /// Reads the rest of the lists a second time, keeping only a count for each page.

@@ -6,7 +6,9 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, Env};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sexton::expr::{Allowance, Compiler, Document, NoFacts, Scope};
+use sexton::decide::Object;
+use sexton::expr::{Allowance, Compiler, NoFacts, Scope};
+use sexton::job::resource::built_in;
 
 use super::{for_seeds, pick};
 
@@ -125,16 +127,17 @@ fn lazy_values_give_the_results_and_errors_of_fully_converted_ones() {
         let library = compiler.into_library();
         for _ in 0..10 {
             let names = ["flag", "number", "text", "list", "items", "map", "fields", "any"];
-            let object: Value =
+            let mut object: Value =
                 names.into_iter().zip("BNSLLMMA".chars()).map(|(name, kind)| (name, value(random, kind, 2))).collect();
+            object["metadata"] = serde_json::json!({"name": "sample"});
             let mut context = Context::with_env(PLAIN.clone());
             context.add_variable_from_value("object", converted(&object));
             let plain = program.execute(&context).map(|value| as_json(&value));
 
             let escaped = format!("{object:#}").replace("\"a\"", r#""\u0061""#).replace('😀', r"\ud83d\ude00");
             let json = pick(random, &[object.to_string(), escaped]).into();
-            let document = Document { json: &json, api_version: "v1", kind: "Widget", metadata_only: false };
-            let lazy = Scope::new(&library, &document, Arc::new(NoFacts), Allowance::Full).json(&expr);
+            let parsed = Object::parse(&built_in("pods"), json, false).unwrap();
+            let lazy = Scope::new(&library, &parsed.document(), Arc::new(NoFacts), Allowance::Full).json(&expr);
             assert_eq!(lazy.as_ref().ok(), plain.as_ref().ok(), "{text} on {object}: {lazy:?} and {plain:?}");
             *if plain.is_ok() { &mut values } else { &mut errors } += 1;
         }
