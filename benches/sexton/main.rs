@@ -2,8 +2,13 @@
 //!
 //! `cargo bench` runs them all; `cargo bench -- watch` runs those whose name contains `watch`.
 
+mod drain;
+mod footprint;
 mod measure;
+mod reaction;
 mod samples;
+mod scale;
+mod scene;
 mod watch;
 
 use std::process::ExitCode;
@@ -16,7 +21,13 @@ const SEXTON: Sexton = Sexton::at(env!("CARGO_BIN_EXE_sexton"));
 
 type Scenario = fn() -> LocalBoxFuture<'static, ()>;
 
-const SCENARIOS: &[(&str, Scenario)] = &[("watch", || watch::run().boxed_local())];
+const SCENARIOS: &[(&str, Scenario)] = &[
+    ("drain", || drain::run().boxed_local()),
+    ("footprint", || footprint::run().boxed_local()),
+    ("reaction", || reaction::run().boxed_local()),
+    ("scale", || scale::run().boxed_local()),
+    ("watch", || watch::run().boxed_local()),
+];
 
 /// `BENCH_QUICK=1` shrinks everything, to try a scenario out; its figures then mean nothing.
 fn size(full: usize, quick: usize) -> usize {
@@ -25,6 +36,10 @@ fn size(full: usize, quick: usize) -> usize {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if std::env::var_os(footprint::bare::SWITCH).is_some() {
+        footprint::bare::scan().await;
+        return ExitCode::SUCCESS;
+    }
     // Cargo adds `--bench`.
     let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
