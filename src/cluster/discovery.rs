@@ -15,6 +15,7 @@ const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDis
 const MAX_AGE: Duration = Duration::from_secs(2);
 /// Discovery is a command's first request, so this is how long a dead server keeps a user waiting.
 const TIMEOUT: Duration = Duration::from_secs(10);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub struct Discovered {
@@ -77,12 +78,15 @@ impl Cluster {
         if self.refresh(&mut discovered).await? || !discovered.is_whole {
             let readiness = Request::new("get", "/readyz".into(), "ask whether the server is ready".into());
             discovered.is_whole = false;
-            if timeout(TIMEOUT, self.send(&readiness))
-                .await
-                .is_ok_and(|answer| answer.err().is_none_or(|error| error.is(404)))
-            {
-                self.refresh(&mut discovered).await?;
-                discovered.is_whole = true;
+            match timeout(READINESS_TIMEOUT, self.send(&readiness)).await {
+                Ok(Err(error)) if !error.is(404) => tracing::warn!(%error, "no resource counts as absent for now"),
+                Ok(_) => {
+                    self.refresh(&mut discovered).await?;
+                    discovered.is_whole = true;
+                }
+                Err(_) => tracing::warn!(
+                    "the API server does not say whether it is ready; no resource counts as absent for now"
+                ),
             }
         }
         let mut merged = Catalog { is_partial: !discovered.is_whole, ..Catalog::default() };

@@ -48,6 +48,8 @@ struct Watch {
     phase: Phase,
     version: String,
     failures: u32,
+    /// Watches in a row that opened and then broke with no event read.
+    fruitless: u32,
     pause: Option<Duration>,
 }
 
@@ -68,6 +70,7 @@ impl Cluster {
             phase: Phase::Start,
             version: String::new(),
             failures: 0,
+            fruitless: 0,
             pause: None,
         };
         stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed()
@@ -107,7 +110,8 @@ impl Watch {
                     self.failures += 1;
                     self.pause = Some(error.pause(self.failures));
                     // An event that cannot be read would come again from the same version.
-                    let is_stuck = matches!(self.phase, Phase::Open { .. }) && self.failures >= 5;
+                    self.fruitless += u32::from(matches!(self.phase, Phase::Open { .. }));
+                    let is_stuck = self.fruitless >= 5;
                     let lost = is_stuck
                         || matches!(self.phase, Phase::Listing { .. })
                         || [404, 410, 504].iter().any(|code| error.is(*code));
@@ -126,6 +130,7 @@ impl Watch {
                     page: Vec::new().into_iter(),
                 };
                 self.version.clear();
+                self.fruitless = 0;
                 Ok(Some(Event::Listing))
             }
             Phase::Listing { pager, page } => {
@@ -153,7 +158,7 @@ impl Watch {
                 match timeout_at(if on_trial { proven } else { *deadline }, lines.next()).await {
                     Err(_) if on_trial => Ok(None),
                     Err(_) => Err(Error::Timeout(what())),
-                    Ok(Some(Some(line))) => self.read(line.into()),
+                    Ok(Some(Some(line))) => self.read(line.into()).inspect(|_| self.fruitless = 0),
                     Ok(None) if Instant::now() >= proven => {
                         self.phase = Phase::Opening;
                         Ok(None)
@@ -188,7 +193,8 @@ impl Watch {
         self.cluster.count(&request, since, &response);
         let body = StreamReader::new(response?.into_body().into_data_stream().map_err(std::io::Error::other));
         let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_EVENT_BYTES)).map(Result::ok).boxed();
-        self.phase = Phase::Open { lines, since, deadline: since + Duration::from_secs(lifetime) + GRACE };
+        self.phase =
+            Phase::Open { lines, since: Instant::now(), deadline: since + Duration::from_secs(lifetime) + GRACE };
         Ok(())
     }
 

@@ -1,7 +1,6 @@
 //! JSON text as CEL values. A level is parsed when it is first read, so unread fields cost a scan.
 
 use std::any::Any;
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -109,9 +108,6 @@ struct Field {
 }
 
 fn split(json: &Bytes) -> Vec<Field> {
-    #[derive(serde::Deserialize)]
-    struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
     struct Fields<'a>(&'a Bytes);
 
     impl<'de> Visitor<'de> for Fields<'de> {
@@ -123,13 +119,10 @@ fn split(json: &Bytes) -> Vec<Field> {
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Vec<Field>, A::Error> {
             let mut fields = Vec::with_capacity(8);
-            while let Some((Name(name), value)) = map.next_entry::<Name, &RawValue>()? {
+            while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
                 // To Kubernetes a null field is an absent one.
                 if value.get() != "null" {
-                    let name = match name {
-                        Cow::Borrowed(name) => self.0.slice_ref(name.as_bytes()),
-                        Cow::Owned(name) => name.into(),
-                    };
+                    let name = unquoted(self.0.slice_ref(name.get().as_bytes()));
                     let json = self.0.slice_ref(value.get().as_bytes());
                     fields.push(Field { name, json, value: OnceLock::new() });
                 }

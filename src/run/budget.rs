@@ -34,8 +34,8 @@ struct Cap {
     /// `None` for one sweep, however long it takes.
     per: Option<TimeDelta>,
     queue: Mutex<()>,
-    /// Reservations that may yet be given back.
-    open: watch::Sender<u32>,
+    /// The slices of the reservations that may yet be used or given back. They do not expire.
+    open: watch::Sender<Vec<i64>>,
 }
 
 /// The cap is used up, until this time if it is a window.
@@ -58,7 +58,7 @@ impl Budget {
             count,
             per,
             queue: Mutex::default(),
-            open: watch::Sender::new(0),
+            open: watch::Sender::default(),
         };
         let (key, per) = if hourly { (HOUR, Some(TimeDelta::hours(1))) } else { (SWEEP, None) };
         Self {
@@ -73,7 +73,11 @@ impl Budget {
 
     /// When a cap of the rule that is used up now will have room again.
     pub fn spent_until(&self, rule: usize, now: Time) -> Option<Time> {
-        self.rules[rule].iter().chain(&self.job).filter(|cap| *cap.open.borrow() == 0).find_map(|cap| cap.spent(now)?.0)
+        self.rules[rule]
+            .iter()
+            .chain(&self.job)
+            .filter(|cap| cap.open.borrow().is_empty())
+            .find_map(|cap| cap.spent(now)?.0)
     }
 
     pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
@@ -104,7 +108,7 @@ impl Cap {
     }
 
     fn counts(&self, slice: i64, count: u32, now: Time) -> bool {
-        count > 0 && self.expiry(slice).is_none_or(|expiry| expiry > now)
+        count > 0 && (self.expiry(slice).is_none_or(|expiry| expiry > now) || self.open.borrow().contains(&slice))
     }
 
     fn spent(&self, now: Time) -> Option<Spent> {
@@ -126,7 +130,7 @@ impl Cap {
         let _turn = self.queue.lock().await;
         let mut open = self.open.subscribe();
         loop {
-            let undecided = *open.borrow_and_update() > 0;
+            let undecided = !open.borrow_and_update().is_empty();
             match self.spent(now) {
                 None => break,
                 // An action that is refused gives its place back, so one bad object starves no other.
@@ -135,7 +139,7 @@ impl Cap {
             }
         }
         let slice = self.slice(now);
-        self.open.send_modify(|open| *open += 1);
+        self.open.send_modify(|open| open.push(slice));
         self.change(|window| {
             window.retain(|slice, count| self.counts(*slice, *count, now));
             *window.entry(slice).or_default() += 1;
@@ -167,7 +171,8 @@ impl Drop for Reservation<'_> {
             if !self.is_used {
                 cap.change(|window| take_out(window, *slice));
             }
-            cap.open.send_modify(|open| *open -= 1);
+            cap.open
+                .send_modify(|open| _ = open.iter().position(|own| own == slice).map(|place| open.swap_remove(place)));
         }
     }
 }
@@ -194,5 +199,16 @@ mod tests {
         let next = Budget::new(&job, &store, true);
         assert_eq!(next.reserve(0, second(70)).await.err().unwrap().0, Some(second(71)));
         assert!(next.reserve(0, second(71)).await.is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_place_that_is_still_waiting_to_be_used_does_not_expire() {
+        let job = job(
+            "target: {resources: [pods]}\nrules: [{name: a, when: true, action: {delete: {}}, maxActions: {count: 1, per: 1m}}]",
+        );
+        let budget = Budget::new(&job, &Store::in_memory(), true);
+        let slow = budget.reserve(0, second(0)).await.ok().unwrap();
+        let (late, ()) = tokio::join!(biased; budget.reserve(0, second(100)), async { slow.spend(second(100)) });
+        assert_eq!(late.err().unwrap().0, Some(second(161)));
     }
 }

@@ -95,7 +95,8 @@ pub struct Runner {
     pub(super) term: Term,
     pub(super) store: Arc<Store>,
     pub(super) lookups: Lookups,
-    pub(super) window: Window,
+    /// By rule, since their writes may differ widely in how long they take.
+    pub(super) windows: Vec<Window>,
     pub(super) pacer: Pacer,
     /// One write of a job at a time waits for the process's pacer, so jobs take turns.
     /// A watch has a second lane, for what has just changed.
@@ -112,7 +113,7 @@ impl Runner {
         Arc::new(Self {
             status: engine.board.enter(&job.name, Some(&job)),
             lookups: Lookups::new(&job),
-            window: Window::new(job.concurrency),
+            windows: job.rules.iter().map(|_| Window::new(job.concurrency)).collect(),
             pacer: Pacer::new(job.rate),
             engine: engine.clone(),
             job,

@@ -22,6 +22,7 @@ pub mod service;
 mod snapshots;
 pub mod state;
 pub mod sweep;
+mod turn;
 mod window;
 
 pub use engine::{Engine, Permissions, Runner};

@@ -1,9 +1,7 @@
 //! The one way out for a write: budget, pace, fresh facts, still leader, conditional request.
 
-use std::time::Duration;
-
 use chrono::TimeDelta;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::Runner;
 use super::archive::{self, Copy};
@@ -11,16 +9,13 @@ use super::audit::Audit;
 use super::board::Outcome;
 use super::budget::{Budget, Reservation, Spent};
 use super::knowledge::View;
-use super::window::{self, Slot};
+use super::turn::wait_for_turn;
 use crate::cluster::{Address, Error};
-use crate::decide::{Change, Decision, Intent, Object, Verdict, reason};
-use crate::expr::Source;
+use crate::decide::{Decision, Intent, Object, Verdict, reason};
 use crate::expr::time::Time;
 
 const MAX_ATTEMPTS: u32 = 8;
 const MAX_CONFLICTS: u32 = 5;
-/// Facts that were fresh before a wait for the process's pacer are checked again after one this long.
-const NOTICEABLE: Duration = Duration::from_millis(250);
 /// When to look again at a hold that nothing announces the end of.
 const RECHECK: TimeDelta = TimeDelta::seconds(3);
 
@@ -201,7 +196,7 @@ async fn until_answered(
     let runner = &view.runner;
     let mut failures = 0;
     loop {
-        let slot = match wait_for_turn(view, intent, &decided).await {
+        let mut slot = match wait_for_turn(view, rule, intent, &decided).await {
             Ok(slot) => slot,
             Err(decision) => {
                 // Nothing may announce the change that only the live read saw, so look again soon.
@@ -209,7 +204,7 @@ async fn until_answered(
                 return Attempt::Changed(Decided { decision: Decision { wake, ..*decision }, ..decided });
             }
         };
-        let token = match runner.prepare(rule, intent).await {
+        let token = match slot.during(runner.prepare(rule, intent)).await {
             Ok(Some(token)) => token,
             Ok(None) => return Attempt::Conflict(decided),
             Err(error) => return Attempt::Failed(decided, error),
@@ -270,82 +265,9 @@ async fn until_answered(
     }
 }
 
-/// Waits for room and for both pacers. Fails with the decision that fresh facts give, if it is another one.
-async fn wait_for_turn<'a>(view: &'a View, intent: &Intent, decided: &Decided) -> Result<Slot<'a>, Box<Decision>> {
-    let runner = &view.runner;
-    let lane = &runner.turns[usize::from(view.urgent)];
-    let mut turn = lane.lock().await;
-    let view = &view.current();
-    if !view.has_answers(&decided.decision.asked) {
-        // A slow service must not hold up the job's other writes.
-        drop(turn);
-        view.fetch_answers(&decided.decision.asked).await;
-        turn = lane.lock().await;
-    }
-    let slot = runner.window.enter(view.urgent).await;
-    let started = Instant::now();
-    runner.pacer.wait().await;
-    let own_wait = started.elapsed();
-    reconsider(view, intent, decided).await?;
-    let verified = Instant::now();
-    runner.engine.pacer.wait().await;
-    runner.status.lock().paced += own_wait + verified.elapsed();
-    if verified.elapsed() > NOTICEABLE {
-        reconsider(view, intent, decided).await?;
-    }
-    drop(turn);
-    Ok(slot)
-}
-
-async fn reconsider(view: &View, intent: &Intent, decided: &Decided) -> Result<(), Box<Decision>> {
-    let Decided { object, decision, seen } = decided;
-    if decision.asked.is_empty() {
-        return Ok(());
-    }
-    let is_stale = |source| view.watched.as_ref().is_some_and(|watched| !watched.is_current(source));
-    let rests_on_stale =
-        decision.asked.iter().any(|question| matches!(question.source, Source::Related(source) if is_stale(source)));
-    let fresh = match (intent.takes_away() || rests_on_stale, view.live(*seen)) {
-        (false, _) if let Ok(decision) = view.try_decide(object, None) => decision,
-        (_, live) => live.decide(object).await,
-    };
-    // What is sent once carries the time, so it never equals itself.
-    let is_same = |other: &Intent| {
-        if intent.mark().is_some() { other.mark() == intent.mark() } else { other.change() == intent.change() }
-    };
-    if fresh.rule == decision.rule && fresh.intent.as_ref().is_some_and(is_same) {
-        Ok(())
-    } else {
-        Err(Box::new(fresh))
-    }
-}
-
 impl Runner {
     /// A target as it is now; `None` if it is gone or has left the job's selectors.
     pub async fn reread(&self, address: &Address) -> Result<Option<Object>, Error> {
         self.cluster().get_selected(address, &self.job.target).await
-    }
-
-    async fn send(&self, rule: usize, intent: &Intent, token: Option<&str>, slot: Slot<'_>) -> Result<bool, Error> {
-        let sent = Instant::now();
-        let mut write = std::pin::pin!(async {
-            match intent.change() {
-                Change::CloudEvent(event) => self.post(rule, event, token).await.map(|()| true),
-                _ => self.cluster().write(intent).await,
-            }
-        });
-        let prompt = timeout(window::HUNG, &mut write).await;
-        drop(slot);
-        let answer = match prompt {
-            Ok(answer) => answer,
-            Err(_) => write.await,
-        };
-        match &answer {
-            Ok(true) => self.window.answered(sent),
-            Err(error) if error.is(429) && error.is_transient() => self.window.throttled(sent),
-            _ => {}
-        }
-        self.status.lock().window = self.window.width();
-        answer
     }
 }

@@ -1,4 +1,4 @@
-//! How many writes a job has in flight: enough to keep the API server busy, and few enough that
+//! How many writes a rule has in flight: enough to keep the API server busy, and few enough that
 //! other clients do not queue behind them.
 //!
 //! A write that takes longer than the quickest recent one has waited somewhere. From that, as TCP
@@ -20,7 +20,7 @@ const PROBE_EVERY: Duration = Duration::from_secs(10);
 /// Room beyond the window for what a watch has just seen.
 const URGENT_ROOM: usize = 4;
 /// A write with no answer for this long stops counting, so that a few hung ones stall nothing.
-pub const HUNG: Duration = Duration::from_secs(2);
+const HUNG: Duration = Duration::from_secs(2);
 
 pub struct Window {
     state: Mutex<State>,
@@ -58,7 +58,8 @@ impl Round {
     }
 }
 
-pub struct Slot<'a>(&'a Window);
+/// A place in the window, unless it has been given up.
+pub struct Slot<'a>(Option<&'a Window>);
 
 impl Window {
     pub fn new(widest: usize) -> Self {
@@ -78,7 +79,7 @@ impl Window {
                 let mut state = self.state.lock();
                 if state.in_flight < state.open() + if urgent { URGENT_ROOM } else { 0 } {
                     state.in_flight += 1;
-                    return Slot(self);
+                    return Slot(Some(self));
                 }
                 state.round.was_full = true;
             }
@@ -136,10 +137,26 @@ impl State {
     }
 }
 
+impl Slot<'_> {
+    /// Keeps the place while a request runs, unless it hangs.
+    pub async fn during<T>(&mut self, request: impl Future<Output = T>) -> T {
+        let mut request = std::pin::pin!(request);
+        match tokio::time::timeout(HUNG, &mut request).await {
+            Ok(answer) => answer,
+            Err(_) => {
+                *self = Self(None);
+                request.await
+            }
+        }
+    }
+}
+
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().in_flight -= 1;
-        self.0.freed.notify_waiters();
+        if let Some(window) = self.0 {
+            window.state.lock().in_flight -= 1;
+            window.freed.notify_waiters();
+        }
     }
 }
 
