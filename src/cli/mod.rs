@@ -22,6 +22,7 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 
 use crate::job::schema;
@@ -30,8 +31,9 @@ use options::Global;
 
 /// Expressions nest, and each level of one takes stack.
 const STACK_BYTES: usize = 32 << 20;
-/// The work is waiting for the API server; more threads would only cost memory.
-const WORKER_THREADS: usize = 2;
+/// The work is waiting for the API server. A second thread keeps one job from delaying another; for a
+/// single sweep it would only add hand-offs.
+const SERVICE_THREADS: usize = 2;
 
 /// An event-driven job runner for Kubernetes: safe, fast cleanup written as YAML.
 #[derive(Parser)]
@@ -110,11 +112,9 @@ pub fn main() -> ExitCode {
         global.log_format,
         global.log_level.unwrap_or(if has_bar { LevelFilter::WARN } else { LevelFilter::INFO }),
     );
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(WORKER_THREADS)
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build();
+    let mut builder =
+        if matches!(command, Command::Run(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = builder.worker_threads(SERVICE_THREADS).thread_stack_size(STACK_BYTES).enable_all().build();
     let outcome = runtime.map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command, global));
         runtime.shutdown_background();

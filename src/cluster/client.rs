@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::config::Config;
 use parking_lot::Mutex;
@@ -201,11 +201,16 @@ pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 pub(super) async fn read<B>(body: B, limit: usize, what: &str) -> Result<Bytes, Error>
 where
-    B: hyper::body::Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>>,
+    B: hyper::body::Body<Data = Bytes>,
 {
-    match Limited::new(body, limit).collect().await {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge { what: what.to_owned(), limit }),
-        Err(_) => Err(Error::Garbled(what.to_owned())),
+    // Copied as it arrives, so that the connection reuses one small buffer.
+    let (mut body, mut whole) = (std::pin::pin!(body), Vec::new());
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|_| Error::Garbled(what.to_owned()))?;
+        whole.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        if whole.len() > limit {
+            return Err(Error::TooLarge { what: what.to_owned(), limit });
+        }
     }
+    Ok(whole.into())
 }

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cel::common::traits::Indexer;
 use cel::common::types::{CelBool, CelList, CelTimestamp, Kind, Type};
@@ -73,7 +74,7 @@ pub enum Error {
 
 pub struct Scope {
     shared: Handle,
-    context: Context<'static, 'static>,
+    context: Arc<Context<'static, 'static>>,
     budget: Cell<Option<u64>>,
 }
 
@@ -85,11 +86,14 @@ struct Shared {
     facts: Arc<dyn Facts>,
     variables: Box<[OnceLock<Evaluated>]>,
     trail: Mutex<Trail>,
+    /// The scope's own, which holds this.
+    context: OnceLock<Weak<Context<'static, 'static>>>,
 }
 
 #[derive(Default)]
 struct Trail {
-    asked: Vec<Question>,
+    /// Each with its place in the order of asking.
+    asked: HashMap<Question, usize>,
     /// The first fact that was wanted and missing.
     gap: Option<Error>,
 }
@@ -102,8 +106,11 @@ impl Scope {
             facts,
             variables: library.slots.iter().map(|_| OnceLock::new()).collect(),
             trail: Mutex::default(),
+            context: OnceLock::new(),
         }));
-        Self { context: shared.context(), shared, budget: Cell::new(Some(allowance.units())) }
+        let context = Arc::new(shared.context());
+        shared.0.context.get_or_init(|| Arc::downgrade(&context));
+        Self { context, shared, budget: Cell::new(Some(allowance.units())) }
     }
 
     pub fn boolean(&self, expr: &Expr) -> Result<bool, Error> {
@@ -157,7 +164,10 @@ impl Scope {
 
     /// Every fact that was read, in order.
     pub fn asked(&self) -> Vec<Question> {
-        self.shared.0.trail.lock().asked.clone()
+        let trail = self.shared.0.trail.lock();
+        let mut asked = Vec::from_iter(&trail.asked);
+        asked.sort_unstable_by_key(|(_, place)| **place);
+        asked.into_iter().map(|(question, _)| question.clone()).collect()
     }
 
     fn evaluate<T>(&self, expr: &Expr, read: impl FnOnce(&dyn Val) -> Result<T, ExecutionError>) -> Result<T, Error> {
@@ -196,8 +206,9 @@ impl Handle {
 
     fn note(&self, question: &Question) {
         let mut trail = self.0.trail.lock();
-        if !trail.asked.contains(question) {
-            trail.asked.push(question.clone());
+        if !trail.asked.contains_key(question) {
+            let place = trail.asked.len();
+            trail.asked.insert(question.clone(), place);
         }
     }
 }
@@ -228,7 +239,7 @@ pub(super) fn apply<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
 /// `@ask(@scope, source, [key])` reads a fact.
 pub(super) fn ask<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     let (handle, source, values) = unpack(args)?;
-    cost::charge(4 + handle.0.trail.lock().asked.len() as u64 / 16)?;
+    cost::charge(4 + values.iter().map(|value| cost::weight(&**value)).sum::<u64>())?;
     let key = values.iter().map(|value| plain_text(&**value)).collect::<Result<_, _>>()?;
     let question = Question { source: handle.0.library.sources[source], key };
     handle.note(&question);
@@ -253,7 +264,10 @@ impl Indexer for Handle {
             Slot::Constant(value) => return Ok(CowVal::Borrowed(value.as_ref())),
             Slot::Variable { body, .. } => body,
         };
-        let evaluate = || Value::resolve_val(&body.ast, &self.context()).map(CowVal::into_owned).map_err(Box::new);
+        let evaluate = || {
+            let context = self.0.context.get().and_then(Weak::upgrade).expect("only a scope evaluates");
+            Value::resolve_val(&body.ast, &context).map(CowVal::into_owned).map_err(Box::new)
+        };
         match self.0.variables[slot].get_or_init(evaluate) {
             Ok(value) => Ok(CowVal::Borrowed(value.as_ref())),
             Err(error) => Err((**error).clone()),

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
-use prometheus::core::Collector;
-use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::TextEncoder;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use super::Replica;
 use crate::decide::{Verdict, reason};
@@ -17,30 +17,40 @@ const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);
 
 type Labels<'a> = &'a [(&'static str, &'a str)];
 
+/// Samples are appended as they are: a registry would hash and sort each of them, for every scrape.
 #[derive(Default)]
-struct Scrape {
-    counters: BTreeMap<&'static str, CounterVec>,
-    gauges: BTreeMap<&'static str, GaugeVec>,
-}
+struct Scrape(BTreeMap<&'static str, MetricFamily>);
 
 impl Scrape {
     /// A name that ends in `_total` is a counter.
     fn put(&mut self, name: &'static str, help: &str, labels: Labels, value: f64) {
-        let (names, values): (Vec<_>, Vec<_>) = labels.iter().copied().unzip();
-        let (options, valid) = (|| Opts::new(name, help), "metric names are valid");
-        if name.ends_with("_total") {
-            self.counters
-                .entry(name)
-                .or_insert_with(|| CounterVec::new(options(), &names).expect(valid))
-                .with_label_values(&values)
-                .inc_by(value);
+        let is_counter = name.ends_with("_total");
+        let family = self.0.entry(name).or_insert_with(|| {
+            let mut family = MetricFamily::default();
+            family.set_name(name.into());
+            family.set_help(help.into());
+            family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
+            family
+        });
+        let pair = |(name, value): &(&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name((*name).into());
+            pair.set_value((*value).into());
+            pair
+        };
+        let mut pairs: Vec<_> = labels.iter().map(pair).collect();
+        pairs.sort();
+        let mut metric = Metric::from_label(pairs);
+        if is_counter {
+            let mut counter = Counter::default();
+            counter.set_value(value);
+            metric.set_counter(counter);
         } else {
-            self.gauges
-                .entry(name)
-                .or_insert_with(|| GaugeVec::new(options(), &names).expect(valid))
-                .with_label_values(&values)
-                .set(value);
+            let mut gauge = Gauge::default();
+            gauge.set_value(value);
+            metric.set_gauge(gauge);
         }
+        family.mut_metric().push(metric);
     }
 }
 
@@ -57,22 +67,20 @@ pub fn render(replica: &Replica) -> String {
             f64::from(has_jobs),
         );
     }
-    for (name, status) in replica.engine.board.snapshot() {
+    let jobs = replica.engine.board.jobs.lock().clone();
+    for (name, status) in jobs {
+        let status = status.lock();
         job_counters(&mut scrape, &name, &status);
         if leading && status.activity != Activity::Standby {
             job_gauges(&mut scrape, &name, &status, now);
         }
     }
-    let registry = Registry::new();
-    let counters = scrape.counters.into_values().map(|counter| Box::new(counter) as Box<dyn Collector>);
-    for collector in counters.chain(scrape.gauges.into_values().map(|gauge| Box::new(gauge) as _)) {
-        registry.register(collector).expect("each name is used once");
-    }
     #[cfg(target_os = "linux")]
-    registry
-        .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))
-        .expect("each name is used once");
-    TextEncoder::new().encode_to_string(&registry.gather()).expect("gathered metrics encode")
+    let process = prometheus::core::Collector::collect(&prometheus::process_collector::ProcessCollector::for_self());
+    #[cfg(not(target_os = "linux"))]
+    let process = Vec::new();
+    let families: Vec<_> = scrape.0.into_values().chain(process).collect();
+    TextEncoder::new().encode_to_string(&families).expect("every family has a name and a sample")
 }
 
 fn process(scrape: &mut Scrape, replica: &Replica) -> bool {
@@ -242,11 +250,12 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
     let mut reasons: BTreeSet<_> = summary.tally.rows().map(|(verdict, reason, _)| (verdict, reason)).collect();
     reasons.extend(own_holds.map(|reason| (Verdict::Hold, reason)));
     reasons.extend([reason::EXPRESSION, reason::FAILED].map(|reason| (Verdict::Error, reason)));
+    let mut alerting = BTreeSet::new();
     for rule in job.iter().flat_map(|job| &job.rules) {
         reasons.extend(rule.unless.iter().map(|hold| (Verdict::Hold, &*hold.reason)));
         if let Action::Report { reason, alert, .. } = &rule.action {
             reasons.insert((Verdict::Report, reason));
-            if *alert {
+            if *alert && alerting.insert(reason) {
                 let count = summary.tally.count(Verdict::Report, reason) as f64;
                 scrape.put(
                     "sexton_stuck_objects",

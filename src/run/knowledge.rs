@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::time::Instant;
 
 use super::Runner;
@@ -168,9 +169,12 @@ pub(super) fn index_entry(job: &Job, source: &Related, object: &Object) -> Optio
 }
 
 /// Runs cheap expressions in place. A costly one is run again after this thread has handed its
-/// other tasks over, so that it delays nothing else.
+/// other tasks over, so that it delays no other job; a command with one thread runs one job at a time.
 pub(super) fn with_allowance<T>(mut evaluate: impl FnMut(Allowance) -> Result<T, Unfinished>) -> Result<T, Question> {
     let result = match evaluate(Allowance::Quick) {
+        Err(Unfinished::Costly) if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread => {
+            evaluate(Allowance::Full)
+        }
         Err(Unfinished::Costly) => tokio::task::block_in_place(|| evaluate(Allowance::Full)),
         result => result,
     };
