@@ -126,7 +126,7 @@ async fn the_series_of_a_job_that_has_never_run_exist_at_zero() {
     ]);
     let job = site.job("sweep", json!({"triggers": {"schedule": RARELY}, "rules": rules}));
     let leader = site.run(&[&job]).await;
-    leader.wait_for_metric("sexton_job_active", &[], 1.0).await;
+    wait_for_at_least(&leader, "sexton_next_run_timestamp_seconds", &[], 1.0).await;
     let follower = site.run(&[&job]).await;
     follower.wait_for_metric("leader_election_master_status", &[], 0.0).await;
     let (leading, following) = (leader.metrics().await, follower.metrics().await);
