@@ -49,8 +49,12 @@ async fn main() -> Result<()> {
     leader.exit().await;
     let (name, leader) = fleet.leader().await;
     println!("  {name} took over after {:.1?}. The Lease lasts {}.\n", killed.elapsed(), fleet::LEASE_DURATION);
-    drain(&fleet, stale, 6..=10).await;
-    leader.wait_for_metric("sexton_runs_total", &[("outcome", "success")], 1.0).await;
+    drain(&fleet, stale, 6..=9).await;
+    // A quarter-hour slot may add a second sweep at once.
+    let successes = async || leader.metric("sexton_runs_total", &[("outcome", "success")]).await;
+    eventually("a sweep succeeds", async || successes().await >= Some(1.0)).await;
+    // A delete that the kill cut short can take effect and yet be audited as failed.
+    print_bar(10, stale + seeded.kept.len() - records.names().await.len(), stale);
 
     heading("Who did what, by the API server's audit log");
     fleet.print_audit();
@@ -82,6 +86,10 @@ fn heading(text: &str) {
 async fn drain(fleet: &Fleet, stale: usize, tenths: impl Iterator<Item = usize>) {
     for tenth in tenths {
         eventually("records are deleted", async || fleet.deleted() >= stale * tenth / 10).await;
-        println!("  {:·<40} {:>5} of {stale} deleted", "█".repeat(4 * tenth), fleet.deleted());
+        print_bar(tenth, fleet.deleted(), stale);
     }
+}
+
+fn print_bar(tenth: usize, deleted: usize, stale: usize) {
+    println!("  {:·<40} {deleted:>5} of {stale} deleted", "█".repeat(4 * tenth));
 }

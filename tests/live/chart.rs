@@ -142,6 +142,8 @@ async fn the_plain_manifests_drain_the_records_from_a_restricted_pod() {
     site.run(Tool::KUBECTL, &["apply", "--server-side", "-f", &format!("{DEPLOY}/crd.yaml")]).await.exits(0);
     let established = ["wait", "--for=condition=Established", "--timeout=120s", "crd/sextonjobs.sexton.dev"];
     site.run(Tool::KUBECTL, &established).await.exits(0);
+    let is_discovered = async || site.run(Tool::KUBECTL, &["get", "sextonjobs"]).await.code == Some(0);
+    eventually("discovery has the CRD", is_discovered).await;
     site.run(Tool::KUBECTL, &["apply", "--warnings-as-errors", "-k", DEPLOY]).await.exits(0);
 
     // The namespace enforces the restricted profile.

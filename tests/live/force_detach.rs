@@ -70,6 +70,7 @@ async fn under_disabled_a_healthy_cluster_is_quiet_and_a_dead_node_is_reported_u
     for name in ["idle", "used"] {
         scene.attached_volume(name, "node").await;
     }
+    scene.attachments.patch("idle", json!({"metadata": {"finalizers": ["example.test/attacher"]}})).await;
     scene.pod("used", "node").await;
     let inline = json!({"accessModes": ["ReadWriteOnce"], "csi": {"driver": DRIVER, "volumeHandle": "inline"}});
     scene.attach("inline", "node", DRIVER, json!({"inlineVolumeSpec": inline})).await;
@@ -90,7 +91,6 @@ async fn under_disabled_a_healthy_cluster_is_quiet_and_a_dead_node_is_reported_u
     wait_for_stuck(&replica, "volume-unresolved", 2).await;
     assert_eq!(scene.deletes(), NOTHING);
 
-    scene.attachments.patch("idle", json!({"metadata": {"finalizers": ["example.test/attacher"]}})).await;
     scene.take_out_of_service("node").await;
     wait_for_stuck(&replica, "detach-unfinished", 1).await;
     assert_eq!(scene.deletes(), ["idle"]);
