@@ -34,5 +34,7 @@ async fn an_unused_configmap_is_reported_and_goes_once_its_namespace_opts_in() {
     eventually("a later one goes too", async || maps.get("later").await.is_none()).await;
 
     assert_eq!(maps.names().await, ["kube-root-ca.crt", "nightly", "sexton-state"]);
-    assert_eq!(cluster.audit(&user).verb("delete").code(200).len(), 2);
+    let deleted = || cluster.audit(&user).verb("delete").code(200).len();
+    eventually("the audit log has both deletes", async || deleted() >= 2).await;
+    assert_eq!(deleted(), 2);
 }
