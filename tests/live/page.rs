@@ -13,6 +13,7 @@ use testbed::{
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::scheduler::site::{RUNS, SUCCESS, wait_for_at_least};
 use crate::watching::{job_file, watch, with_rule};
 use crate::{CNS_JOB, SEXTON};
 
@@ -104,7 +105,8 @@ async fn the_leader_shows_a_running_sweep_and_then_its_actions_and_holds_with_no
     assert!(dom.0.contains("<progress"), "{}", dom.0);
 
     gate.open();
-    page.replica.wait_for_metric("sexton_runs_total", &[("outcome", "success")], 1.0).await;
+    // A slot that fell during the held sweep starts a second one at once.
+    wait_for_at_least(&page.replica, RUNS, SUCCESS, 1.0).await;
     let rows = ["/partial hold partially-failed", "/slow report stuck", "finished delete", "/stale success"];
     let dom = page.showing(&rows).await;
     assert!(!dom.text().contains("sweeping:"), "{}", dom.text());

@@ -220,6 +220,7 @@ async fn a_job_says_that_its_resource_is_missing_and_starts_when_it_appears() {
     })
     .await;
     replica.wait_for_log("the target is not installed").await;
+    replica.wait_for_metric("sexton_job_active", &[("job_name", "optional")], 0.0).await;
     let metrics = replica.metrics().await;
     assert_eq!(metrics.get("sexton_job_ready", &[("job_name", "required")]), Some(0.0));
     assert_eq!(metrics.get("sexton_job_ready", &[("job_name", "optional")]), Some(1.0));

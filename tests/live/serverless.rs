@@ -41,6 +41,12 @@ impl Desk {
             .await
     }
 
+    /// A Job can be listed before the audit log has its creation.
+    async fn assert_job_writes(&self, count: usize) {
+        eventually("the audit log catches up", async || self.writes("jobs").len() >= count).await;
+        assert_eq!(self.writes("jobs").len(), count);
+    }
+
     /// Ends a Job as its controller would.
     async fn finish(&self, job: &Value, succeeded: bool) {
         let time = &job["metadata"]["creationTimestamp"];
@@ -155,7 +161,7 @@ async fn a_job_is_not_made_again_after_it_was_deleted_and_the_leader_killed() {
     desk.maps().delete("a").await;
     desk.maps().create(json!({"metadata": {"name": "a"}})).await;
     assert_ne!(name_of(&desk.job_for("a").await), name_of(&first), "a namesake is another object");
-    assert_eq!(desk.writes("jobs").len(), 3);
+    desk.assert_job_writes(3).await;
 }
 
 #[tokio::test]
@@ -276,5 +282,5 @@ async fn an_object_that_leaves_the_selector_and_returns_does_not_fire_again() {
     fire("b").await;
     desk.opt_in("a", "inspect").await;
     fire("c").await;
-    assert_eq!(desk.writes("jobs").len(), 3);
+    desk.assert_job_writes(3).await;
 }
