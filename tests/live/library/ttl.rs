@@ -1,6 +1,7 @@
 //! The `ttl` job, with only the rights that it asks for.
 
 use serde_json::json;
+use testbed::jiff::Timestamp;
 use testbed::{ControlPlane, eventually};
 
 use crate::SEXTON;
@@ -21,6 +22,7 @@ async fn a_watch_deletes_what_has_expired_and_warns_of_what_will_or_cannot_be_re
         json!({"metadata": {"name": "unreadable", "labels": expired, "annotations": {"janitor/ttl": "6months"}}}),
     ])
     .await;
+    let created = Timestamp::now();
 
     let args = [JOB, "--set", &format!("namespaces=[{namespace}]"), "-n", &cluster.namespace().await];
     let replica = SEXTON.replica(&SEXTON.least_user(&cluster, &args).await, &args).await;
@@ -33,6 +35,8 @@ async fn a_watch_deletes_what_has_expired_and_warns_of_what_will_or_cannot_be_re
         assert!(event["message"].as_str().unwrap().contains(says), "{event}");
     }
 
+    // An expiry that moves but is still ahead is warned of again, and Sexton's clock may lag by a second.
+    eventually("the new expiry is past", async || Timestamp::now().duration_since(created).as_secs() >= 3).await;
     maps.patch("soon", json!({"metadata": {"annotations": {"janitor/ttl": "1s"}}})).await;
     eventually("the expired ones are gone", async || maps.names().await == ["owned", "unreadable"]).await;
     assert_eq!(events.list().await.len(), 2);
