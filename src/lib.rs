@@ -8,5 +8,6 @@ pub mod decide;
 pub mod expr;
 pub mod job;
 pub mod leader;
+pub mod model;
 pub mod observe;
 pub mod run;

@@ -7,8 +7,8 @@ use chrono::{TimeDelta, Utc};
 
 use super::Outcome;
 use super::options::{self, Global};
-use crate::expr::time::Time;
 use crate::job::Job;
+use crate::model::time::Time;
 
 const SLOTS_SHOWN: usize = 3;
 

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use super::options::{self, Global};
 use super::{Failure, Outcome, files, output};
 use crate::cluster::{Address, Cluster, Query};
-use crate::decide::{Decision, Knowledge, Object, Step, reason};
-use crate::expr::time::{self, Time};
+use crate::decide::{Decision, Knowledge, Step, reason};
 use crate::expr::{Answer, Question, Source};
 use crate::job::Job;
-use crate::job::resource::Resource;
+use crate::model::Object;
+use crate::model::resource::Resource;
+use crate::model::time::{self, Time};
 use crate::run::offline::{Assumptions, Rehearsal};
 use crate::run::{Runner, View};
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Failure;
 use super::options::{Global, Install};
 use crate::cluster::{Address, Cluster, Query};
-use crate::expr::nearest;
+use crate::model::nearest;
 use crate::run::state::{self, JobState, Saved};
 
 pub struct Running {

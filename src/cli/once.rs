@@ -73,7 +73,7 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
                 eprintln!("{name}: not applicable: {} is not installed", runner.job.target.resources.join(", "))
             }
             Ok(_) => runners.push(runner),
-            Err(error @ (Error::Config(_) | Error::Resource(crate::job::resource::Error::Ambiguous { .. }))) => {
+            Err(error @ (Error::Config(_) | Error::Resource(crate::model::resource::Error::Ambiguous { .. }))) => {
                 return Err(Failure::Usage(format!("{name}: {error}")));
             }
             Err(error) => failures.push(format!("{name}: {error}")),

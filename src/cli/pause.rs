@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::install::Running;
 use super::options::{Global, Install};
 use super::{Failure, Outcome};
-use crate::expr::time;
+use crate::model::time;
 
 #[derive(clap::Args)]
 pub struct Args {

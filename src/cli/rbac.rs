@@ -1,4 +1,4 @@
-//! `sexton rbac`: exactly the rights that some jobs need, as manifests.
+//! `sexton rbac`: exactly the permissions that some jobs need, as manifests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::options::{self, Global, Install};
 use super::{Failure, Outcome, output};
 use crate::decide::KEEP;
-use crate::job::resource::{BUILT_IN, Catalog, Resource, built_in};
-use crate::job::rights::{self, Right};
+use crate::job::permissions::{self, Permission};
+use crate::model::resource::{BUILT_IN, Catalog, Resource, built_in};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,7 @@ pub struct Args {
     /// Also bind the roles to this service account
     #[arg(long, value_name = "NAMESPACE:NAME", value_parser = account)]
     service_account: Option<(String, String)>,
-    // With a namespace, the rights of `run` on its Lease and its state are added.
+    // With a namespace, the permissions of `run` on its Lease and its state are added.
     #[command(flatten)]
     install: Install,
 }
@@ -40,18 +40,18 @@ pub fn execute(args: &Args, global: &Global) -> Outcome {
     for job in &jobs {
         let selections = job.related.iter().map(|related| &related.selection).chain([&job.target]);
         selections.flat_map(|selection| &selection.resources).try_for_each(|name| learn(&mut catalog, name))?;
-        needed.extend(rights::needed(job, &|selection| catalog.select(selection).unwrap_or_default()));
+        needed.extend(permissions::needed(job, &|selection| selection.resources_in(&catalog).unwrap_or_default()));
     }
     if let Some(namespace) = &args.install.leader_election_namespace {
         let lease = &args.install.leader_election_lease_name;
         for (plural, name) in [("leases", lease.clone()), ("configmaps", format!("{lease}-state"))] {
-            let right = |verb| Right::new(verb, &built_in(plural), Some(namespace));
+            let permission = |verb| Permission::new(verb, &built_in(plural), Some(namespace));
             // RBAC cannot limit `create` by name.
             needed.extend(
                 ["get", "list", "watch", "update"]
-                    .map(|verb| Right { name: Some(name.clone()), ..right(verb) })
+                    .map(|verb| Permission { name: Some(name.clone()), ..permission(verb) })
                     .into_iter()
-                    .chain([right("create")]),
+                    .chain([permission("create")]),
             );
         }
     }
@@ -79,15 +79,15 @@ fn learn(catalog: &mut Catalog, name: &str) -> Outcome {
     Ok(())
 }
 
-fn manifests(rights: &BTreeSet<Right>, name: &str, account: Option<&(String, String)>) -> Vec<Value> {
+fn manifests(permissions: &BTreeSet<Permission>, name: &str, account: Option<&(String, String)>) -> Vec<Value> {
     let mut roles: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
-    for right in rights {
+    for permission in permissions {
         roles
-            .entry(&right.namespace)
+            .entry(&permission.namespace)
             .or_default()
-            .entry((&right.group, &right.resource, &right.name))
+            .entry((&permission.group, &permission.resource, &permission.name))
             .or_default()
-            .push(right.verb);
+            .push(permission.verb);
     }
     let mut manifests = Vec::new();
     for (namespace, rules) in roles {

@@ -9,8 +9,8 @@ use super::install::Running;
 use super::options::{Format, Global, Install};
 use super::{Outcome, output};
 use crate::decide::Verdict;
-use crate::expr::duration::relative;
-use crate::expr::time::{self, Time};
+use crate::model::duration::relative;
+use crate::model::time::{self, Time};
 use crate::run::state::JobState;
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use super::install::Running;
 use super::options::{Global, Install};
 use super::{Failure, Outcome, output};
-use crate::expr::{duration, time};
+use crate::model::{duration, time};
 use crate::run::state::{self, Controls, JobState, Saved};
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::expr::time::Time;
+use crate::model::time::Time;
 
 #[derive(Default)]
 pub struct Clock(Mutex<Option<Reading>>);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::backoff;
-use crate::job::resource;
+use crate::model::resource;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

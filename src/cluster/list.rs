@@ -7,10 +7,10 @@ use serde::Deserialize;
 use super::client::READ_ATTEMPTS;
 use super::request::Request;
 use super::{Address, Cluster, Error};
-use crate::decide::Object;
-use crate::expr::Sketch;
-use crate::job::resource::Resource;
 use crate::job::{Narrowing, Selection};
+use crate::model::Object;
+use crate::model::Sketch;
+use crate::model::resource::Resource;
 
 /// What to list or watch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

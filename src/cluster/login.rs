@@ -8,8 +8,14 @@ use std::time::Duration;
 use kube::client::AuthError;
 use kube::config::{Config, ExecInteractiveMode, KubeConfigOptions, Kubeconfig};
 
-use super::Connection;
 use super::error::{Error, root_cause};
+
+/// Where to find the cluster: as kubectl does, or from inside a Pod.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub kubeconfig: Option<std::path::PathBuf>,
+    pub context: Option<String>,
+}
 
 /// How long an exec plugin may take. A person may have a login to finish in a browser.
 pub(super) fn time_limit() -> Duration {

@@ -3,7 +3,6 @@
 pub mod backoff;
 mod client;
 mod clock;
-mod discovery;
 mod error;
 mod list;
 mod login;
@@ -12,8 +11,9 @@ mod request;
 mod watch;
 mod write;
 
-pub use client::{Cluster, Connection, Stats};
+pub use client::{Cluster, Stats};
 pub use error::Error;
 pub use list::{Page, Pager, Query};
+pub use login::Connection;
 pub use request::Address;
 pub use watch::Event;

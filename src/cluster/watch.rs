@@ -13,7 +13,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
 use super::{Address, Cluster, Error, Pager, Query};
-use crate::decide::Object;
+use crate::model::Object;
 
 /// The server ends each watch after this many seconds, which is how a silent one is noticed.
 const LIFETIME: std::ops::Range<u64> = 25..35;

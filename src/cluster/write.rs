@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use super::client::READ_ATTEMPTS;
 use super::request::Request;
 use super::{Address, Cluster, Error};
-use crate::decide::{Change, Intent, Object};
-use crate::job::resource::{Resource, built_in};
-use crate::job::rights::Right;
+use crate::decide::{Change, Intent};
+use crate::job::permissions::Permission;
+use crate::model::Object;
+use crate::model::resource::{Resource, built_in};
 
 impl Cluster {
     /// Sends a decided write once, on condition that the object is still the one decided on.
@@ -95,15 +96,15 @@ impl Cluster {
         self.exchange(&address.resource, &request.json(patch)).await
     }
 
-    /// Whether the API server grants us a right.
-    pub async fn may(&self, right: &Right) -> Result<bool, Error> {
-        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
-        let attributes = json!({"verb": right.verb, "group": right.group, "resource": resource, "subresource": subresource, "namespace": right.namespace, "name": right.name});
+    /// Whether the API server grants us a permission.
+    pub async fn may(&self, permission: &Permission) -> Result<bool, Error> {
+        let (resource, subresource) = permission.resource.split_once('/').unwrap_or((&permission.resource, ""));
+        let attributes = json!({"verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource, "namespace": permission.namespace, "name": permission.name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
         let request = Request::new(
             "create",
             "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into(),
-            "review our own rights".into(),
+            "review our own permissions".into(),
         )
         .json(&review);
         let answer: Value = serde_json::from_slice(self.send(&request).await?.body()).unwrap_or_default();

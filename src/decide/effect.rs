@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Change, Input, Intent, Object};
-use crate::expr::time::{self, Time};
+use super::{Change, Input, Intent};
 use crate::expr::{Error, Expr, Scope};
 use crate::job::selector::is_label_value;
 use crate::job::{Action, Metadata, Rule, digest};
+use crate::model::Object;
+use crate::model::time::{self, Time};
 
 /// Fields that a patch may not name: removing a finalizer skips somebody's cleanup, and the rest
 /// say which object is meant.

@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use bytes::Bytes;
 
-use super::Object;
 use crate::expr::{self, Allowance, Answer, Data, NoFacts, Scope};
 use crate::job::{Job, Related};
+use crate::model::Object;
 
 pub type Key = Arc<[String]>;
 

@@ -2,13 +2,11 @@
 
 mod effect;
 pub mod index;
-mod object;
 mod protection;
 pub mod reason;
 mod rules;
 mod verdict;
 
-pub use object::Object;
 pub use protection::{KEEP, RESTORED};
 pub use rules::{Input, Knowledge, Unfinished, decide};
 pub use verdict::{Change, Decision, Intent, Memory, Step, Verdict};

@@ -1,7 +1,8 @@
 //! What no rule can override.
 
-use super::{Object, reason};
+use super::reason;
 use crate::job::{Action, Job};
+use crate::model::Object;
 
 pub const KEEP: &str = "sexton.dev/keep";
 pub const RESTORED: &str = "sexton.dev/restored-from";

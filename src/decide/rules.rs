@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::index::{Bucket, ranking};
-use super::{Decision, Memory, Object, Step, Verdict, effect, protection, reason};
-use crate::expr::time::{self, Time};
+use super::{Decision, Memory, Step, Verdict, effect, protection, reason};
 use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
 use crate::job::{Action, Job, Keep, Rule};
+use crate::model::Object;
+use crate::model::time::{self, Time};
 
 /// The facts at hand. It answers at once; fetching what is pending is the caller's business.
 pub trait Knowledge: Send + Sync {

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::index::{Bucket, Entry, Index};
 use super::*;
-use crate::expr::time::Time;
 use crate::expr::{Allowance, Answer, Data};
 use crate::job::Job;
-use crate::job::resource::built_in;
 use crate::job::tests::job;
+use crate::model::resource::built_in;
+use crate::model::time::Time;
 
 fn minute(minutes: i64) -> Time {
     Time::UNIX_EPOCH + TimeDelta::minutes(minutes)

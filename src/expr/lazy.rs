@@ -14,17 +14,8 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::failure::fail;
-use super::outline::{Outline, Place};
 use super::value::equal;
-
-/// An object as the API server sent it. Items of a list do not state their own type.
-pub struct Document<'a> {
-    pub json: &'a Bytes,
-    pub outline: &'a Outline,
-    pub api_version: &'a str,
-    pub kind: &'a str,
-    pub metadata_only: bool,
-}
+use crate::model::{Document, Place};
 
 /// A value that many decisions share; cloning it copies no content.
 #[derive(Clone)]

@@ -2,24 +2,21 @@
 
 mod compile;
 mod cost;
-pub mod duration;
 mod failure;
 mod functions;
 mod lazy;
-mod outline;
+mod library;
 mod prelude;
-pub mod quantity;
-mod rewrite;
+mod quantity;
 mod scope;
-pub mod time;
 mod tree;
 mod value;
 
-pub use compile::{CompileError, Compiler, Expr, Library, nearest};
+pub use compile::{CompileError, Compiler};
 pub use cost::Allowance;
-pub use lazy::{Data, Document};
-pub use outline::{Outline, Sketch};
-pub use scope::{Answer, Error, Facts, NoFacts, Question, Scope, Source};
+pub use lazy::Data;
+pub use library::{Expr, Library, Source};
+pub use scope::{Answer, Error, Facts, NoFacts, Question, Scope};
 
 #[cfg(test)]
 mod tests;

@@ -13,22 +13,16 @@ use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{Context, ExecutionError, Value};
 use parking_lot::Mutex;
 
-use super::compile::{Expr, Library, Slot};
 use super::cost::{self, Allowance};
 use super::failure::{describe, fail};
 use super::functions::{Args, ENV, Outcome};
-use super::lazy::{Data, Document};
-use super::time::Time;
+use super::lazy::Data;
+use super::library::{Expr, Library, Slot, Source};
 use super::value::{self, expected, integer, items, present, text};
+use crate::model::Document;
+use crate::model::time::Time;
 
 pub(super) const SCOPE: &str = "@scope";
-
-/// A place in a job's list of related sources or of lookups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Source {
-    Related(usize),
-    Lookup(usize),
-}
 
 /// One fact: a key of a related source, or a lookup with its query's values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -75,7 +75,9 @@ pub fn to_json(value: &dyn Val) -> Result<Json, ExecutionError> {
         .or_else(|| value.downcast_ref::<CelInt>().map(|number| (*number.inner()).into()))
         .or_else(|| value.downcast_ref::<CelUInt>().map(|number| (*number.inner()).into()))
         .or_else(|| value.downcast_ref::<CelDouble>().map(|number| (*number.inner()).into()))
-        .or_else(|| value.downcast_ref::<CelTimestamp>().map(|time| super::time::format(time.inner().to_utc()).into()))
+        .or_else(|| {
+            value.downcast_ref::<CelTimestamp>().map(|time| crate::model::time::format(time.inner().to_utc()).into())
+        })
         .or_else(|| {
             value.downcast_ref::<CelDuration>().map(|span| format!("{}s", span.inner().as_seconds_f64()).into())
         });

@@ -29,7 +29,7 @@ pub fn text(name: &str) -> Result<&'static str, String> {
     found.ok_or_else(|| {
         format!(
             "no shipped job is named `{name}`{}; `sexton jobs` lists them",
-            crate::expr::nearest(name, JOBS.iter().map(|(known, _)| *known)).trim_end_matches('?')
+            crate::model::nearest(name, JOBS.iter().map(|(known, _)| *known)).trim_end_matches('?')
         )
     })
 }

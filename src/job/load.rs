@@ -10,7 +10,7 @@ use super::selector::is_dns_name;
 use super::spec::{API_VERSION, KIND, Spec};
 use super::yaml::{Document, typed};
 use super::{Error, Job, Setting, compile, params, size};
-use crate::expr::nearest;
+use crate::model::nearest;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -7,11 +7,11 @@ use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 
 use super::Action;
-use super::resource::Resource;
 use super::schedule::Schedule;
 use super::selector::{FieldSelector, LabelSelector, fits};
 use super::spec::{Cap, Rate};
 use crate::expr::{Expr, Library};
+use crate::model::resource::{self, Catalog, Resource};
 
 pub struct Job {
     pub name: String,
@@ -57,6 +57,20 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Its resources, each once, without the optional ones that are not installed.
+    pub fn resources_in(&self, catalog: &Catalog) -> Result<Vec<Arc<Resource>>, resource::Error> {
+        let mut found: Vec<Arc<Resource>> = Vec::new();
+        for name in &self.resources {
+            match catalog.resolve(name) {
+                Ok(resource) if found.iter().any(|earlier| earlier.is(&resource)) => {}
+                Ok(resource) => found.push(resource),
+                Err(resource::Error::NotInstalled { .. }) if self.optional => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(found)
+    }
+
     pub fn covers(&self, namespace: &str) -> bool {
         let any_fits = |patterns: &[String]| patterns.iter().any(|pattern| fits(pattern, namespace));
         (self.namespaces.is_empty() || any_fits(&self.namespaces)) && !any_fits(&self.exclude_namespaces)

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Error;
 use super::size::Room;
-use crate::expr::nearest;
+use crate::model::nearest;
 
 /// `--set [JOB.]NAME=VALUE`.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::expr::duration;
+use crate::model::duration;
 
 macro_rules! schema {
     ($name:ident, $($schema:tt)*) => {

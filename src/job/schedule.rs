@@ -5,8 +5,8 @@ use chrono_tz::Tz;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use croner::{Cron, JobType};
 
-use crate::expr::time::Time;
-use crate::expr::{duration, nearest};
+use crate::model::time::Time;
+use crate::model::{duration, nearest};
 
 #[derive(Clone, Debug)]
 pub struct Schedule {

@@ -5,9 +5,9 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::resource::Resource;
 use super::spec::{API_VERSION, KIND, Spec};
-use crate::expr::time::Time;
+use crate::model::resource::Resource;
+use crate::model::time::Time;
 
 pub const CRD_NAME: &str = "sextonjobs.sexton.dev";
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";

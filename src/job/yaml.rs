@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::{Error, size};
-use crate::expr::nearest;
+use crate::model::nearest;
 
 pub const MAX_JOB_FILE_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 64;

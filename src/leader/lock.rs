@@ -5,8 +5,9 @@ use futures::stream::BoxStream;
 use k8s_openapi::api::coordination::v1::Lease;
 
 use crate::cluster::{Address, Cluster, Error};
-use crate::decide::{KEEP, Object};
-use crate::expr::time::Time;
+use crate::decide::KEEP;
+use crate::model::Object;
+use crate::model::time::Time;
 
 /// The API server, or in tests on paused time a model of one.
 pub trait Lock {

@@ -48,7 +48,7 @@ impl Network {
 }
 
 impl Lock for Network {
-    fn now(&self) -> crate::expr::time::Time {
+    fn now(&self) -> crate::model::time::Time {
         chrono::Utc::now()
     }
 

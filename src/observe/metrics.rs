@@ -8,8 +8,8 @@ use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricT
 
 use super::Replica;
 use crate::decide::{Verdict, reason};
-use crate::expr::time::Time;
 use crate::job::{Action, Job};
+use crate::model::time::Time;
 use crate::run::board::{Activity, Status};
 
 /// How long a watch may go without being whole and free of errors.

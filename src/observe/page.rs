@@ -6,8 +6,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::Replica;
 use super::server::{Reply, reply};
 use crate::decide::Verdict;
-use crate::expr::duration::relative;
-use crate::expr::time::{self, Time};
+use crate::model::duration::relative;
+use crate::model::time::{self, Time};
 use crate::run::board::{Activity, Outcome, Status};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";

@@ -14,12 +14,13 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use crate::cluster::{Address, Cluster, Event, Query};
-use crate::decide::{Object, Verdict};
-use crate::expr::time::{self, Time};
-use crate::job::resource::{Resource, built_in};
+use crate::decide::Verdict;
 use crate::job::schema::{self, Condition, JobStatus};
 use crate::job::{load, yaml};
 use crate::leader::Term;
+use crate::model::Object;
+use crate::model::resource::{Resource, built_in};
+use crate::model::time::{self, Time};
 use crate::run::Engine;
 use crate::run::board::{Activity, Problem, Status};
 use crate::run::service::{Jobs, Loaded, Origin};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::board::Backlog;
-use crate::expr::time::Time;
+use crate::model::time::Time;
 
 /// A count of objects by when they became due.
 #[derive(Default)]

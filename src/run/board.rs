@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::decide::{Decision, Verdict, reason};
-use crate::expr::time::Time;
 use crate::job::{Action, Job};
+use crate::model::time::Time;
 
 const MAX_RECENT: usize = 10;
 pub const MAX_NOTABLE: usize = 200;

@@ -7,8 +7,8 @@ use chrono::{DateTime, TimeDelta};
 use tokio::sync::{Mutex, watch};
 
 use super::state::{JobState, Store, Window};
-use crate::expr::time::Time;
 use crate::job::Job;
+use crate::model::time::Time;
 
 /// A window is counted in this many slices, which bounds its size in the state.
 const SLICES: i64 = 60;

@@ -10,10 +10,11 @@ use super::Runner;
 use super::snapshots::{Live, Snapshots};
 use crate::cluster::Error;
 use crate::decide::index::{Bucket, Entry};
-use crate::decide::{self, Decision, Input, Knowledge, Object, Step, Unfinished};
-use crate::expr::time::Time;
+use crate::decide::{self, Decision, Input, Knowledge, Step, Unfinished};
 use crate::expr::{Allowance, Answer, Data, Question, Source};
 use crate::job::{Job, Related};
+use crate::model::Object;
+use crate::model::time::Time;
 
 /// Related objects that watches keep current.
 pub trait Watched: Send + Sync {

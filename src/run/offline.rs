@@ -13,12 +13,13 @@ use super::knowledge::{index_entry, with_allowance};
 use super::state::Store;
 use super::{Decided, pipeline};
 use crate::decide::index::{Bucket, Index};
-use crate::decide::{self, Decision, Input, Knowledge, Memory, Object, Step, reason};
-use crate::expr::time::Time;
+use crate::decide::{self, Decision, Input, Knowledge, Memory, Step, reason};
 use crate::expr::{Answer, Data};
-use crate::job::resource::{self, BUILT_IN, Catalog, Resource};
 use crate::job::yaml::Document;
 use crate::job::{Error, Job, Selection};
+use crate::model::Object;
+use crate::model::resource::{self, BUILT_IN, Catalog, Resource};
+use crate::model::time::Time;
 
 /// All the objects that there are.
 pub struct World {
@@ -82,7 +83,7 @@ impl World {
 
     /// A resource that no file mentions has no objects.
     pub fn select(&self, selection: &Selection) -> Result<Vec<Object>, resource::Error> {
-        let resources = self.catalog.select(&Selection { optional: true, ..selection.clone() })?;
+        let resources = Selection { optional: true, ..selection.clone() }.resources_in(&self.catalog)?;
         let selected = self.objects.values().filter(|(object, value)| {
             resources.iter().any(|resource| resource.is(&object.resource))
                 && selection.labels.as_ref().is_none_or(|labels| labels.matches(value))

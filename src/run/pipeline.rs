@@ -11,8 +11,9 @@ use super::budget::{Budget, Reservation, Spent};
 use super::knowledge::View;
 use super::turn::wait_for_turn;
 use crate::cluster::{Address, Error};
-use crate::decide::{Decision, Intent, Object, Verdict, reason};
-use crate::expr::time::Time;
+use crate::decide::{Decision, Intent, Verdict, reason};
+use crate::model::Object;
+use crate::model::time::Time;
 
 const MAX_ATTEMPTS: u32 = 8;
 const MAX_CONFLICTS: u32 = 5;

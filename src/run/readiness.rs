@@ -1,4 +1,4 @@
-//! Whether a job can do its work: its resources are installed and its rights are granted.
+//! Whether a job can do its work: its resources are installed and its permissions are granted.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use tokio::time::{sleep, timeout};
 use super::Runner;
 use super::board::Problem;
 use crate::cluster::Error;
-use crate::job::resource::{self, Resource};
-use crate::job::rights::{self, Right};
+use crate::job::permissions::{self, Permission};
+use crate::model::resource::{self, Resource};
 
 pub const POLL: Duration = Duration::from_secs(5);
 const RECHECK_RIGHTS: Duration = Duration::from_secs(300);
@@ -35,7 +35,7 @@ impl Runner {
         let catalog = self.cluster().catalog().await?;
         Ok(Resolved {
             targets: self.targets().await?,
-            related: self.job.related.iter().map(|related| catalog.select(&related.selection)).collect(),
+            related: self.job.related.iter().map(|related| related.selection.resources_in(&catalog)).collect(),
         })
     }
 
@@ -51,7 +51,7 @@ impl Runner {
         }
     }
 
-    /// Never ends. A job that lacks a right still runs, so that its backlog stays known.
+    /// Never ends. A job that lacks a permission still runs, so that its backlog stays known.
     pub(super) async fn check_rights(&self, checked: impl Fn(), repaired: &Notify) {
         let mut missing = BTreeSet::new();
         loop {
@@ -61,11 +61,11 @@ impl Runner {
                         repaired.notify_one();
                     }
                     missing = now_missing;
-                    let names: Vec<_> = missing.iter().take(10).map(Right::to_string).collect();
+                    let names: Vec<_> = missing.iter().take(10).map(Permission::to_string).collect();
                     let message = (!names.is_empty()).then(|| format!("may not {}", names.join(", ")));
                     self.status.lock().set_problem(&self.job.name, Problem::Forbidden, message);
                 }
-                Err(error) => tracing::debug!(job = self.job.name, %error, "cannot check the job's rights"),
+                Err(error) => tracing::debug!(job = self.job.name, %error, "cannot check the job's permissions"),
             }
             checked();
             sleep(if missing.is_empty() { Duration::from_secs(1) } else { POLL }).await;
@@ -76,15 +76,16 @@ impl Runner {
     }
 
     /// While some are known to be missing, only those are asked about.
-    async fn missing_rights(&self, known: &BTreeSet<Right>) -> Result<BTreeSet<Right>, Error> {
+    async fn missing_rights(&self, known: &BTreeSet<Permission>) -> Result<BTreeSet<Permission>, Error> {
         let catalog = self.cluster().catalog().await?;
         let asked = if known.is_empty() {
-            rights::needed(&self.job, &|selection| catalog.select(selection).unwrap_or_default())
+            permissions::needed(&self.job, &|selection| selection.resources_in(&catalog).unwrap_or_default())
         } else {
             known.clone()
         };
-        let answers = stream::iter(asked)
-            .map(|right| async { self.cluster().may(&right).await.map(|allowed| (!allowed).then_some(right)) });
+        let answers = stream::iter(asked).map(|permission| async {
+            self.cluster().may(&permission).await.map(|allowed| (!allowed).then_some(permission))
+        });
         answers.buffer_unordered(4).collect::<Vec<_>>().await.into_iter().filter_map(Result::transpose).collect()
     }
 }

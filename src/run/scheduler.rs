@@ -69,7 +69,7 @@ pub async fn schedule<F: Future<Output = Report>>(runner: &Runner, repaired: &No
             }
         });
         store.save_soon();
-        info!(job = %job.name, slot = slot.map(crate::expr::time::format), "sweeping");
+        info!(job = %job.name, slot = slot.map(crate::model::time::format), "sweeping");
         let report = run().await;
         let (finished, failure) = (runner.cluster().now(), report.failure());
         match &failure {

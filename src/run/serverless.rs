@@ -10,10 +10,11 @@ use tokio::time::Instant;
 
 use super::Runner;
 use crate::cluster::{Address, Error, Query};
-use crate::decide::{Change, Intent, Object, reason};
+use crate::decide::{Change, Intent, reason};
 use crate::job::Action;
-use crate::job::resource::built_in;
 use crate::job::spec::Credential;
+use crate::model::Object;
+use crate::model::resource::built_in;
 
 const RECOUNT: Duration = Duration::from_secs(1);
 

@@ -17,8 +17,8 @@ use super::pipeline::{self, Decided, Handled};
 use super::{Runner, View};
 use crate::cluster::{Error, Page, Pager, Query};
 use crate::decide::{Verdict, reason};
-use crate::expr::time::Time;
 use crate::job::Narrowing;
+use crate::model::time::Time;
 
 /// A sweep that is still waiting on its writes after this long is worth counting ahead.
 const SLOW: Duration = Duration::from_secs(1);

@@ -6,9 +6,10 @@ use cel::{DeclarationError, ExecutionError};
 
 use super::{Args, Declare, Outcome, boolean, optional};
 use crate::expr::failure::fail;
-use crate::expr::quantity::{self, ONE, QUANTITY_TYPE, Quantity};
+use crate::expr::quantity::QUANTITY_TYPE;
 use crate::expr::value::{integer, text};
-use crate::expr::{duration, time};
+use crate::model::quantity::{self, ONE, Quantity};
+use crate::model::{duration, time};
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     declare.global("@duration", vec![DURATION_TYPE], |mut args| Ok(args.swap_remove(0)))?;

@@ -15,9 +15,10 @@ use serde_json::Value;
 
 use super::{Runner, View};
 use crate::cluster::{Address, Error};
-use crate::decide::{Object, reason};
-use crate::expr::time::Time;
+use crate::decide::reason;
 use crate::job::{Action, yaml};
+use crate::model::Object;
+use crate::model::time::Time;
 
 const FORMAT: u32 = 1;
 const SUFFIX: &str = ".sexton.yaml";

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Record;
 use crate::cluster::{Address, Cluster, Error};
 use crate::decide::RESTORED;
-use crate::job::resource::{BUILT_IN, Resource};
+use crate::model::resource::{BUILT_IN, Resource};
 use crate::run::Engine;
 
 const SET_BY_THE_SERVER: [&str; 8] = [

@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::indexes::Condition;
 use crate::cluster::{Error, Event, Query};
-use crate::job::resource::Resource;
 use crate::job::{Job, Narrowing};
+use crate::model::resource::Resource;
 use crate::run::Runner;
 use crate::run::hub::{Shared, Subscriber};
 use crate::run::readiness::Resolved;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use crate::decide::Object;
 use crate::decide::index::{Bucket, Entry, Index, Key};
 use crate::expr::Answer;
 use crate::job::Job;
+use crate::model::Object;
 use crate::run::knowledge::{Watched, index_entry};
 use crate::run::readiness::Resolved;
 

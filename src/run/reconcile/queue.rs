@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::cluster::{Address, Error};
-use crate::decide::Object;
 use crate::expr::Question;
+use crate::model::Object;
 use crate::run::budget::Budget;
 use crate::run::pipeline::{self, Handled};
 use crate::run::{Decided, View};

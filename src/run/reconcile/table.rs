@@ -9,10 +9,11 @@ use tokio::time::Instant;
 use super::ledger::{Label, Ledger};
 use super::queue::Key;
 use crate::cluster::Address;
-use crate::decide::{Decision, Object, Verdict};
-use crate::expr::time::Time;
+use crate::decide::{Decision, Verdict};
 use crate::expr::{Question, Source};
-use crate::job::resource::Resource;
+use crate::model::Object;
+use crate::model::resource::Resource;
+use crate::model::time::Time;
 
 /// Past this much, objects in the backlog are read again when their turn comes.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;

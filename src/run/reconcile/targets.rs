@@ -9,10 +9,11 @@ use tokio::time::Instant;
 use super::queue::{Done, Finished, Key, Queue, Work};
 use super::table::{News, Table, key};
 use crate::cluster::backoff;
-use crate::decide::{Decision, Memory, Object, Verdict, index, reason};
-use crate::expr::time::Time;
+use crate::decide::{Decision, Memory, Verdict, index, reason};
 use crate::expr::{Question, Source};
-use crate::job::resource::Resource;
+use crate::model::Object;
+use crate::model::resource::Resource;
+use crate::model::time::Time;
 use crate::run::board::Status;
 use crate::run::{Decided, View};
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use crate::expr::time::Time;
+use crate::model::time::Time;
 use crate::run::Runner;
 
 pub struct Vigil {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::Address;
 use crate::decide::{KEEP, Memory};
-use crate::expr::time::Time;
-use crate::job::resource::built_in;
+use crate::model::resource::built_in;
+use crate::model::time::Time;
 use crate::run::board::Summary;
 
 const FORMAT: &str = "1";

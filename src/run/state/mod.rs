@@ -13,8 +13,8 @@ pub use format::{Controls, JobState, Saved, Unfinished, Window, address, blank};
 pub(super) use saver::Saver;
 
 use crate::decide::Memory;
-use crate::expr::time::Time;
 use crate::job::Job;
+use crate::model::time::Time;
 
 pub struct Store {
     jobs: Mutex<BTreeMap<String, JobState>>,

@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, Env};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sexton::decide::Object;
 use sexton::expr::{Allowance, Compiler, NoFacts, Scope};
-use sexton::job::resource::built_in;
+use sexton::model::Object;
+use sexton::model::resource::built_in;
 
 use super::{for_seeds, pick};
 

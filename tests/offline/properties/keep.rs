@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use sexton::decide::Verdict;
-use sexton::expr::time::Time;
 use sexton::job::load;
 use sexton::job::yaml::Document;
+use sexton::model::time::Time;
 use sexton::run::offline::{Assumptions, Rehearsal, World};
 
 use super::{for_seeds, pick};

@@ -4,8 +4,8 @@ use chrono::TimeDelta;
 use chrono_tz::Tz;
 use fastrand::Rng;
 use regex::Regex;
-use sexton::expr::{duration, quantity, time};
 use sexton::job::schedule::Schedule;
+use sexton::model::{duration, quantity, time};
 
 use super::{for_seeds, pick};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use chrono::{Datelike, NaiveDateTime, TimeDelta, Timelike};
 use chrono_tz::Tz;
 use fastrand::Rng;
-use sexton::expr::time::Time;
 use sexton::job::schedule::Schedule;
+use sexton::model::time::Time;
 
 use super::{for_seeds, pick};
 

@@ -20,15 +20,15 @@ pub struct Sketch<'a> {
 
 /// A field's name, in its quotes, and its value.
 #[derive(Clone)]
-pub(super) struct Place {
+pub struct Place {
     pub name: Range<u32>,
     pub value: Range<u32>,
 }
 
 #[derive(Clone, Default)]
 pub struct Outline {
-    pub(super) fields: Box<[Place]>,
-    pub(super) metadata: Box<[Place]>,
+    pub fields: Box<[Place]>,
+    pub metadata: Box<[Place]>,
 }
 
 impl<'a> Sketch<'a> {

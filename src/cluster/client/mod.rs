@@ -1,7 +1,8 @@
 //! The connection to the API server. It sends each request once: retries belong above the pacer.
 
+mod discovery;
+
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,11 +15,11 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
-use super::discovery::Discovered;
 use super::error::Error;
-use super::login;
+use super::login::{self, Connection};
 use super::request::Request;
-use crate::expr::time::Time;
+use crate::model::time::Time;
+use discovery::Discovered;
 
 pub const USER_AGENT: &str = concat!("sexton/", env!("CARGO_PKG_VERSION"));
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -28,13 +29,6 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 const LIST_TIMEOUT: Duration = Duration::from_secs(65);
 const LOGIN_PAUSE: Duration = Duration::from_secs(1);
 pub(super) const READ_ATTEMPTS: u32 = 8;
-
-/// Where to find the cluster: as kubectl does, or from inside a Pod.
-#[derive(Clone, Debug, Default)]
-pub struct Connection {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-}
 
 /// Requests by verb and status code; code 0 is "no answer".
 #[derive(Default)]
@@ -48,7 +42,7 @@ pub struct Cluster {
     config: Arc<Config>,
     session: Arc<Mutex<Session>>,
     clock: Arc<Clock>,
-    pub(super) discovered: Arc<tokio::sync::Mutex<Discovered>>,
+    discovered: Arc<tokio::sync::Mutex<Discovered>>,
     pub stats: Arc<Stats>,
 }
 

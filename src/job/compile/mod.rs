@@ -1,17 +1,20 @@
 //! From a spec to a [`Job`]: every check that needs no cluster.
 
+mod action;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::model::{Hold, Job, Keep, Lookup, Related, Rule, Selection, digest};
-use super::resource::BUILT_IN;
 use super::schedule::{self, Schedule};
 use super::selector::{FieldSelector, LabelSelector, is_dns_name, is_label_value};
 use super::spec::{self, Span, Spec, Text};
 use super::{Action, Error};
-use crate::expr::{Allowance, CompileError, Compiler, Document, Expr, NoFacts, Outline, Scope};
+use crate::expr::{Allowance, CompileError, Compiler, Expr, NoFacts, Scope};
+use crate::model::resource::BUILT_IN;
+use crate::model::{Document, Outline};
 
 const MAX_CONCURRENCY: u32 = 1024;
 
@@ -278,7 +281,7 @@ impl Builder {
                 one_way: false,
             });
         }
-        let action = Action::compile(self, rule, path)?;
+        let action = action::compile(self, rule, path)?;
         if rule.max_actions.is_some() && matches!(action, Action::Report { .. }) {
             return Err(Error::at(at("maxActions"), "a report changes nothing, so it has no cap"));
         }

@@ -7,10 +7,10 @@ use cel::common::value::CowVal;
 use cel::{Context, IdedExpr, Value};
 
 use super::{Checked, Rewriter};
-use crate::expr::compile::Slot;
 use crate::expr::cost::{self, Allowance};
 use crate::expr::failure::describe;
 use crate::expr::functions::{self, ENV};
+use crate::expr::library::Slot;
 use crate::expr::tree::{MAX_HEIGHT, node, read_slot};
 use crate::expr::value::text;
 

@@ -8,9 +8,11 @@ use std::mem::take;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, ListExpr, LiteralValue, operators as op};
 
-use super::compile::{CompileError, Compiler, Expr, OBJECT, Slot, nearest};
-use super::functions::{ENV, REPLACED};
-use super::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, weigh};
+use super::{CompileError, Compiler};
+use crate::expr::functions::{ENV, REPLACED};
+use crate::expr::library::{Expr, OBJECT, Slot};
+use crate::expr::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, weigh};
+use crate::model::nearest;
 
 const TYPE_NAMES: [&str; 11] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type", "optional_type"];

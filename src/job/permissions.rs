@@ -1,15 +1,15 @@
-//! The rights that a job needs: what `sexton rbac` prints and what readiness checks.
+//! The permissions that a job needs: what `sexton rbac` prints and what readiness checks.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::resource::{Resource, built_in};
 use super::spec::Credential;
 use super::{Action, Job, Selection};
+use crate::model::resource::{Resource, built_in};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Right {
+pub struct Permission {
     /// `None` is the whole cluster.
     pub namespace: Option<String>,
     pub group: String,
@@ -19,7 +19,7 @@ pub struct Right {
     pub verb: &'static str,
 }
 
-impl Right {
+impl Permission {
     pub fn new(verb: &'static str, resource: &Resource, namespace: Option<&str>) -> Self {
         Self {
             namespace: namespace.map(str::to_owned),
@@ -31,7 +31,7 @@ impl Right {
     }
 }
 
-impl fmt::Display for Right {
+impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} {}", self.verb, self.resource)?;
         if !self.group.is_empty() {
@@ -43,13 +43,13 @@ impl fmt::Display for Right {
 }
 
 /// `resolve` gives the resources of a selection that exist.
-pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> BTreeSet<Right> {
-    let mut rights = BTreeSet::new();
+pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> BTreeSet<Permission> {
+    let mut permissions = BTreeSet::new();
     let reads: &[&'static str] = if job.watch { &["list", "watch"] } else { &["list"] };
     for selection in job.related.iter().map(|related| &related.selection).chain([&job.target]) {
         for resource in resolve(selection) {
             for place in selection.places(&resource) {
-                rights.extend(reads.iter().map(|verb| Right::new(verb, &resource, place)));
+                permissions.extend(reads.iter().map(|verb| Permission::new(verb, &resource, place)));
             }
         }
     }
@@ -66,33 +66,42 @@ pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> 
                 job.rules.iter().any(|rule| matches!(&rule.action, Action::Delete(delete) if delete.archive));
             let reads_whole = archives && job.target.metadata_only && !job.dry_run;
             if reads_whole || (by_get && (job.watch || fires || !writes.is_empty())) {
-                rights.insert(Right::new("get", &resource, place));
+                permissions.insert(Permission::new("get", &resource, place));
             }
-            rights.extend(writes);
+            permissions.extend(writes);
         }
     }
-    let all = rights.clone();
-    rights.retain(|right| {
-        right.namespace.is_none() || !all.contains(&Right { namespace: None, name: None, ..right.clone() })
+    let all = permissions.clone();
+    permissions.retain(|permission| {
+        permission.namespace.is_none()
+            || !all.contains(&Permission { namespace: None, name: None, ..permission.clone() })
     });
-    rights
+    permissions
 }
 
-fn writes(action: &Action, resource: &Resource, place: Option<&str>) -> Vec<Right> {
+fn writes(action: &Action, resource: &Resource, place: Option<&str>) -> Vec<Permission> {
     match action {
-        Action::Delete(_) => vec![Right::new("delete", resource, place)],
-        Action::Mark { .. } | Action::Taint { .. } | Action::Patch(_) => vec![Right::new("patch", resource, place)],
-        Action::Evict(_) => vec![Right { resource: "pods/eviction".into(), ..Right::new("create", resource, place) }],
+        Action::Delete(_) => vec![Permission::new("delete", resource, place)],
+        Action::Mark { .. } | Action::Taint { .. } | Action::Patch(_) => {
+            vec![Permission::new("patch", resource, place)]
+        }
+        Action::Evict(_) => {
+            vec![Permission { resource: "pods/eviction".into(), ..Permission::new("create", resource, place) }]
+        }
         Action::Report { event: true, .. } => {
-            vec![Right::new("create", &built_in("events"), if resource.namespaced { place } else { Some("default") })]
+            vec![Permission::new(
+                "create",
+                &built_in("events"),
+                if resource.namespaced { place } else { Some("default") },
+            )]
         }
-        Action::CreateJob { namespace, .. } => {
-            ["create", "list"].map(|verb| Right::new(verb, &built_in("jobs"), namespace.as_deref().or(place))).into()
-        }
+        Action::CreateJob { namespace, .. } => ["create", "list"]
+            .map(|verb| Permission::new(verb, &built_in("jobs"), namespace.as_deref().or(place)))
+            .into(),
         Action::CloudEvent { bearer_token: Some(Credential::Secret(secret)), .. } => {
-            vec![Right {
+            vec![Permission {
                 name: Some(secret.name.clone()),
-                ..Right::new("get", &built_in("secrets"), Some(&secret.namespace))
+                ..Permission::new("get", &built_in("secrets"), Some(&secret.namespace))
             }]
         }
         Action::Report { .. } | Action::CloudEvent { .. } => Vec::new(),

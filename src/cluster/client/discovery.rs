@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::{Instant, timeout};
 
-use super::request::Request;
-use super::{Cluster, Error};
+use super::Cluster;
+use crate::cluster::Error;
+use crate::cluster::request::Request;
 use crate::job::Selection;
-use crate::job::resource::{Catalog, Resource};
+use crate::model::resource::{Catalog, Resource};
 
 const ACCEPT: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 const MAX_AGE: Duration = Duration::from_secs(2);
@@ -130,7 +131,7 @@ impl Cluster {
     }
 
     pub async fn resolve(&self, selection: &Selection) -> Result<Vec<Arc<Resource>>, Error> {
-        Ok(self.catalog().await?.select(selection)?)
+        Ok(selection.resources_in(&*self.catalog().await?)?)
     }
 }
 

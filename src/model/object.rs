@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::expr::{Document, Outline, Sketch};
-use crate::job::resource::Resource;
+use super::resource::Resource;
+use super::{Outline, Sketch};
 
 #[derive(Clone)]
 pub struct Object(Arc<Parts>);
@@ -30,6 +30,15 @@ pub struct Parts {
     pub metadata_only: bool,
     pub json: Bytes,
     outline: Outline,
+}
+
+/// What an expression reads of an object. Items of a list do not state their own type.
+pub struct Document<'a> {
+    pub json: &'a Bytes,
+    pub outline: &'a Outline,
+    pub api_version: &'a str,
+    pub kind: &'a str,
+    pub metadata_only: bool,
 }
 
 #[derive(Deserialize)]

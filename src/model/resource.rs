@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use crate::expr::nearest;
+use super::nearest;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
@@ -89,20 +89,6 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// The resources of a selection, each once, without the optional ones that are not installed.
-    pub fn select(&self, selection: &super::Selection) -> Result<Vec<Arc<Resource>>, Error> {
-        let mut found: Vec<Arc<Resource>> = Vec::new();
-        for name in &selection.resources {
-            match self.resolve(name) {
-                Ok(resource) if found.iter().any(|earlier| earlier.is(&resource)) => {}
-                Ok(resource) => found.push(resource),
-                Err(Error::NotInstalled { .. }) if selection.optional => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(found)
-    }
-
     pub fn resolve(&self, written: &str) -> Result<Arc<Resource>, Error> {
         let lower = written.to_ascii_lowercase();
         let (name, suffix) = lower.split_once('.').unwrap_or((&lower, ""));

@@ -1,39 +1,25 @@
 //! Compiles a job's expressions against its params, variables and sources of facts.
 
+mod rewrite;
+
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use cel::IdedExpr;
 use cel::common::ast::{Expr as Ast, ListExpr};
-use cel::common::value::Val;
 
 use super::cost::Allowance;
 use super::functions::ENV;
 use super::lazy::Data;
+use super::library::{Expr, Library, Slot, Source};
 use super::prelude::PRELUDE;
-use super::rewrite::Rewriter;
-use super::scope::Source;
 use super::tree::{call, index, node, scope};
+use rewrite::Rewriter;
 
 const MAX_EXPRESSION_BYTES: usize = 16 * 1024;
 const MAX_SYNTAX_DEPTH: u16 = 48;
 const MAX_VARIABLE_CHAIN: usize = 32;
-/// Comparing two names takes the product of their lengths.
-const MAX_HINTED_BYTES: usize = 100;
 const RESERVED: [&str; 4] = ["object", "params", "related", "lookups"];
-
-#[derive(Clone, Debug)]
-pub struct Expr {
-    pub(super) ast: IdedExpr,
-    /// Reads `related` or `lookups`, itself or through a variable.
-    pub reads_facts: bool,
-    /// Names a field of `object` that a metadata-only list lacks.
-    pub reads_content: bool,
-    /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.
-    pub field: Option<String>,
-    pub(super) height: usize,
-}
 
 #[derive(Debug)]
 pub struct CompileError {
@@ -46,28 +32,6 @@ impl From<String> for CompileError {
     fn from(message: String) -> Self {
         Self { variable: None, message }
     }
-}
-
-/// The slot that every library begins with.
-pub(super) const OBJECT: usize = 0;
-
-pub(super) enum Slot {
-    Object,
-    Constant(Box<dyn Val>),
-    /// A constant that cannot be evaluated, behind a condition that may keep it from being needed.
-    Failure(cel::ExecutionError),
-    Variable {
-        arguments: Vec<String>,
-        body: Expr,
-    },
-}
-
-/// What the expressions of one job share.
-pub struct Library {
-    pub(super) params: Data,
-    pub(super) slots: Vec<Slot>,
-    pub(super) sources: Vec<Source>,
-    pub(super) words: HashSet<String>,
 }
 
 struct Definition {
@@ -255,17 +219,4 @@ fn check_name(name: &str) -> Result<(), String> {
     valid
         .then_some(())
         .ok_or_else(|| format!("`{name}` cannot be used in an expression: write letters and digits, as in podsOnNode"))
-}
-
-/// A hint to append to "unknown X": the closest of `known`, if any is close.
-pub fn nearest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), &name.to_lowercase());
-    let scored = known
-        .into_iter()
-        .filter(|name| name.len().max(unknown.len()) <= MAX_HINTED_BYTES)
-        .map(|name| (likeness(name), name));
-    match scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, name)) => format!("; did you mean `{name}`?"),
-        None => String::new(),
-    }
 }

@@ -1,0 +1,49 @@
+//! A job's expressions as compiled.
+
+use std::collections::HashSet;
+
+use cel::IdedExpr;
+use cel::common::value::Val;
+
+use super::lazy::Data;
+
+/// A place in a job's list of related sources or of lookups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Source {
+    Related(usize),
+    Lookup(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub(super) ast: IdedExpr,
+    /// Reads `related` or `lookups`, itself or through a variable.
+    pub reads_facts: bool,
+    /// Names a field of `object` that a metadata-only list lacks.
+    pub reads_content: bool,
+    /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.
+    pub field: Option<String>,
+    pub(super) height: usize,
+}
+
+/// The slot that every library begins with.
+pub(super) const OBJECT: usize = 0;
+
+pub(super) enum Slot {
+    Object,
+    Constant(Box<dyn Val>),
+    /// A constant that cannot be evaluated, behind a condition that may keep it from being needed.
+    Failure(cel::ExecutionError),
+    Variable {
+        arguments: Vec<String>,
+        body: Expr,
+    },
+}
+
+/// What the expressions of one job share.
+pub struct Library {
+    pub(super) params: Data,
+    pub(super) slots: Vec<Slot>,
+    pub(super) sources: Vec<Source>,
+    pub(super) words: HashSet<String>,
+}

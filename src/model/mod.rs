@@ -1,0 +1,13 @@
+//! The things that every other module talks about: objects, resources, times, durations and quantities.
+
+pub mod duration;
+mod object;
+mod outline;
+pub mod quantity;
+pub mod resource;
+mod spelling;
+pub mod time;
+
+pub use object::{Document, Object};
+pub use outline::{Outline, Place, Sketch};
+pub use spelling::nearest;
