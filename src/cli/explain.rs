@@ -9,12 +9,13 @@ use super::{Failure, Outcome, files, output};
 use crate::cluster::{Address, Cluster, Query};
 use crate::decide::{Decision, Knowledge, Step, reason};
 use crate::expr::{Answer, Question, Source};
+use crate::facts::dump::{Assumptions, Rehearsal};
+use crate::facts::view::View;
 use crate::job::Job;
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::{self, Time};
-use crate::run::offline::{Assumptions, Rehearsal};
-use crate::run::{Runner, View};
+use crate::runtime::engine::Runner;
 
 const NAMES_SHOWN: usize = 5;
 

@@ -6,9 +6,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::facts::dump::World;
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Job, builtin, cases};
-use crate::run::offline::World;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 

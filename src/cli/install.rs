@@ -6,7 +6,7 @@ use super::Failure;
 use super::options::{Global, Install};
 use crate::cluster::{Address, Cluster, Query};
 use crate::model::nearest;
-use crate::run::state::{self, JobState, Saved};
+use crate::state::{self, JobState, Saved};
 
 pub struct Running {
     pub cluster: Cluster,

@@ -13,8 +13,9 @@ use super::{Failure, Outcome, interrupted, output};
 use crate::cluster::Error;
 use crate::job::Job;
 use crate::observe::log::BARS;
-use crate::run::sweep::{Mode, Report, sweep};
-use crate::run::{Engine, Runner};
+use crate::runtime::engine::Engine;
+use crate::runtime::engine::Runner;
+use crate::sweep::{Mode, Report, sweep};
 
 const BAR: &str = "{prefix} {wide_bar} {pos}/{len} objects, {rate}, {eta} left";
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tracing::level_filters::LevelFilter;
 
 use super::{Failure, files};
+use crate::archive::Archive;
 use crate::cluster::outbound::{Host, Outbound};
 use crate::cluster::{Address, Cluster, Connection};
 use crate::job::selector::is_dns_name;
@@ -15,8 +16,8 @@ use crate::model::quantity;
 use crate::model::resource::built_in;
 use crate::model::time::{self, Time};
 use crate::observe::log;
-use crate::run::archive::Archive;
-use crate::run::{Engine, Permissions};
+use crate::runtime::engine::Engine;
+use crate::runtime::engine::Permissions;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options of every command")]

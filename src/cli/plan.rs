@@ -11,13 +11,13 @@ use super::once::{conclude, passes_over, runnable};
 use super::options::{self, Format, Global};
 use super::{Failure, Outcome, files, output};
 use crate::decide::Verdict;
+use crate::facts::dump::{Assumptions, Rehearsal};
 use crate::job::Job;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
-use crate::run::Decided;
-use crate::run::board::Tally;
-use crate::run::offline::{Assumptions, Rehearsal};
-use crate::run::sweep::{Mode, sweep};
+use crate::status::Tally;
+use crate::sweep::{Mode, sweep};
+use crate::write::writer::Decided;
 
 const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "DUE", "WHY"];
 

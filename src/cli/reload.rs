@@ -12,8 +12,8 @@ use tracing::{error, info};
 use super::files;
 use crate::job::yaml::{self, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Setting, load};
-use crate::run::board::Problem;
-use crate::run::service::{Jobs, Loaded};
+use crate::runtime::supervisor::{Jobs, Loaded};
+use crate::status::Problem;
 
 const POLL: Duration = Duration::from_millis(500);
 

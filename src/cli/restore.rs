@@ -8,8 +8,8 @@ use futures::{StreamExt, stream};
 
 use super::options::Global;
 use super::{Failure, Outcome, output};
-use crate::run::archive::restore::{Lineage, Restored, restore, waves};
-use crate::run::archive::{self, Record};
+use crate::archive::restore::{Lineage, Restored, restore, waves};
+use crate::archive::{self, Record};
 
 const CONCURRENCY: usize = 16;
 

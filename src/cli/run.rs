@@ -17,8 +17,8 @@ use crate::leader::{ClusterLock, Election, Term, Timings};
 use crate::model::duration::parse_unsigned;
 use crate::observe::server::{self, Routes};
 use crate::observe::{Replica, page, resources};
-use crate::run::service::{Loaded, Service};
-use crate::run::state;
+use crate::runtime::supervisor::{Loaded, Service};
+use crate::state;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,7 +11,7 @@ use super::{Outcome, output};
 use crate::decide::Verdict;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
-use crate::run::state::JobState;
+use crate::state::JobState;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::options::{self, Global};
 use super::{Failure, Outcome, explain, files, output};
 use crate::decide::{Decision, Verdict, reason};
+use crate::facts::dump::{Assumptions, Rehearsal, World};
 use crate::job::cases::{self, Case, Expectation, Suite};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Job, Setting, load};
 use crate::model::Object;
 use crate::model::nearest;
 use crate::model::time::{self, Time};
-use crate::run::offline::{Assumptions, Rehearsal, World};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use super::install::Running;
 use super::options::{Global, Install};
 use super::{Failure, Outcome, output};
 use crate::model::{duration, time};
-use crate::run::state::{self, Controls, JobState, Saved};
+use crate::state::{self, Controls, JobState, Saved};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use super::Replica;
 use crate::decide::{Verdict, reason};
 use crate::job::{Action, Job};
 use crate::model::time::Time;
-use crate::run::board::{Activity, Status};
+use crate::status::{Activity, Status};
 
 /// How long a watch may go without being whole and free of errors.
 const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::cluster::Address;
 use crate::leader::Standing;
-use crate::run::Engine;
+use crate::runtime::engine::Engine;
 
 /// Everything that there is to say about this process.
 pub struct Replica {

@@ -8,7 +8,7 @@ use super::server::{Reply, reply};
 use crate::decide::Verdict;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
-use crate::run::board::{Activity, Outcome, Status};
+use crate::status::{Activity, Outcome, Status};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
 

@@ -21,9 +21,9 @@ use crate::leader::Term;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 use crate::model::time::{self, Time};
-use crate::run::Engine;
-use crate::run::board::{Activity, Problem, Status};
-use crate::run::service::{Jobs, Loaded, Origin};
+use crate::runtime::engine::Engine;
+use crate::runtime::supervisor::{Jobs, Loaded, Origin};
+use crate::status::{Activity, Problem, Status};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// The least time between two writes of one job's status: of its condition, and of its figures.

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use sexton::decide::Verdict;
+use sexton::facts::dump::{Assumptions, Rehearsal, World};
 use sexton::job::load;
 use sexton::job::yaml::Document;
 use sexton::model::time::Time;
-use sexton::run::offline::{Assumptions, Rehearsal, World};
 
 use super::{for_seeds, pick};
 

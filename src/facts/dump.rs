@@ -1,0 +1,185 @@
+//! Objects from files in place of a cluster: for cases, and for plans against a dump.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::decide::index::{Bucket, Index};
+use crate::decide::{self, Decision, Input, Knowledge, Memory, Step, reason};
+use crate::expr::{Answer, Data};
+use crate::facts::view::{index_entry, with_allowance};
+use crate::job::yaml::Document;
+use crate::job::{Error, Job, Selection};
+use crate::model::Object;
+use crate::model::resource::{self, BUILT_IN, Catalog, Resource};
+use crate::model::time::Time;
+use crate::state::Store;
+use crate::write::budget::Budget;
+use crate::write::writer as pipeline;
+use crate::write::writer::Decided;
+
+/// All the objects that there are.
+pub struct World {
+    pub catalog: Catalog,
+    /// In the order of a list; the value is for selectors.
+    objects: BTreeMap<String, (Object, Value)>,
+}
+
+/// What a cluster or a running job would know, and files do not.
+#[derive(Default)]
+pub struct Assumptions {
+    /// By lookup; one that is not here is unknown.
+    pub answers: BTreeMap<String, Value>,
+    /// Related sources that cannot be read.
+    pub unreadable: Vec<String>,
+    /// How long every rule has been watched to match.
+    pub watched_for: TimeDelta,
+}
+
+impl World {
+    /// Of two objects with one name, the later stands.
+    pub fn new(documents: Vec<Document>) -> Result<Self, Error> {
+        let mut world = Self { catalog: BUILT_IN.clone(), objects: BTreeMap::new() };
+        let mut resources = HashMap::new();
+        for document in documents {
+            let wrong = |message| document.locate(Error::at("", message));
+            let (Some(api_version), Some(kind)) =
+                (document.value["apiVersion"].as_str(), document.value["kind"].as_str())
+            else {
+                return Err(wrong("an object needs an apiVersion and a kind"));
+            };
+            let namespaced = document.value["metadata"]["namespace"].is_string();
+            let resource = resources
+                .entry((api_version.to_owned(), kind.to_owned()))
+                .or_insert_with(|| world.learn(api_version, kind, namespaced));
+            let object = Object::parse(resource, document.value.to_string().into(), false);
+            let object = object.ok_or_else(|| {
+                wrong(
+                    "an object needs a metadata.name, and its name, namespace, uid and resourceVersion must be strings",
+                )
+            })?;
+            world.objects.insert(object.to_string(), (object, document.value));
+        }
+        Ok(world)
+    }
+
+    fn learn(&mut self, api_version: &str, kind: &str, namespaced: bool) -> Arc<Resource> {
+        let guess = Resource::new(
+            api_version,
+            kind,
+            &ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural,
+            namespaced,
+        );
+        let known = self.catalog.resources.iter().find(|known| known.group == guess.group && known.kind == kind);
+        let resource = Arc::new(
+            known.map_or(guess, |known| Resource { api_version: api_version.to_owned(), ..Resource::clone(known) }),
+        );
+        self.catalog.resources.push(resource.clone());
+        resource
+    }
+
+    /// A resource that no file mentions has no objects.
+    pub fn select(&self, selection: &Selection) -> Result<Vec<Object>, resource::Error> {
+        let resources = Selection { optional: true, ..selection.clone() }.resources_in(&self.catalog)?;
+        let selected = self.objects.values().filter(|(object, value)| {
+            resources.iter().any(|resource| resource.is(&object.resource))
+                && selection.labels.as_ref().is_none_or(|labels| labels.matches(value))
+                && selection.fields.as_ref().is_none_or(|fields| fields.matches(value))
+        });
+        let as_listed = |(object, value): &(Object, Value)| match selection.metadata_only {
+            true => Object::parse(
+                &object.resource,
+                serde_json::json!({"metadata": value["metadata"]}).to_string().into(),
+                true,
+            ),
+            false => Some(object.clone()),
+        };
+        Ok(selected.filter_map(as_listed).collect())
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values().map(|(object, _)| object)
+    }
+
+    /// Whether any object is of the resource with this name.
+    pub fn has_any(&self, name: &str) -> bool {
+        self.catalog.resolve(name).is_ok_and(|resource| self.objects().any(|object| object.resource.is(&resource)))
+    }
+}
+
+/// One job in a [`World`].
+pub struct Rehearsal<'a> {
+    job: &'a Job,
+    pub targets: Vec<Object>,
+    pub knowledge: Arc<dyn Knowledge>,
+    memory: Memory,
+    now: Time,
+}
+
+struct Facts {
+    indexes: Vec<Option<Index>>,
+    answers: Vec<Option<Data>>,
+}
+
+impl Knowledge for Facts {
+    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
+        self.indexes[source].as_ref().map_or(Answer::Unknown, |index| index.get(key))
+    }
+
+    fn lookup(&self, lookup: usize, _: &[String]) -> Answer<Data> {
+        self.answers[lookup].clone().map_or(Answer::Unknown, Answer::Known)
+    }
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(job: &'a Job, world: &World, assumptions: &Assumptions, now: Time) -> Result<Self, resource::Error> {
+        let mut indexes = Vec::new();
+        for related in &job.related {
+            let mut index = Index::default();
+            for object in world.select(&related.selection)? {
+                if let Some(entry) = index_entry(job, related, &object) {
+                    index.insert(&object.to_string().into(), &entry);
+                }
+            }
+            indexes.push((!assumptions.unreadable.contains(&related.name)).then_some(index));
+        }
+        let answers = job.lookups.iter().map(|lookup| {
+            let answer = assumptions.answers.get(&lookup.name).filter(|_| lookup.url.is_some());
+            answer.map(|answer| Data::from_json(&answer.to_string().into()))
+        });
+        let timers = job.rules.iter().map(|rule| (rule.fingerprint.clone(), now - assumptions.watched_for)).collect();
+        let knowledge = Arc::new(Facts { indexes, answers: answers.collect() });
+        Ok(Self {
+            job,
+            targets: world.select(&job.target)?,
+            knowledge,
+            memory: Memory { timers, ..Memory::default() },
+            now,
+        })
+    }
+
+    pub fn decide(&self, object: &Object, mut steps: Option<&mut Vec<Step>>) -> Decision {
+        let Self { job, knowledge, memory, now, .. } = self;
+        let decision = with_allowance(|allowance| {
+            decide::decide(Input { job, object, knowledge, memory, now: *now, allowance }, steps.as_deref_mut())
+        });
+        decision.expect("every fact is known or unknown")
+    }
+
+    /// The verdict on every target, with the caps applied.
+    pub async fn plan(&self) -> Vec<Decided> {
+        let budget = Budget::new(self.job, &Store::in_memory(), false);
+        let mut all = Vec::new();
+        for object in &self.targets {
+            let decided = Decided { object: object.clone(), decision: self.decide(object, None), seen: Instant::now() };
+            if !decided.decision.is_because(reason::NOT_SELECTED) {
+                all.push(pipeline::pretend(&budget, decided, self.now).await);
+            }
+        }
+        all
+    }
+}
