@@ -16,4 +16,4 @@ pub use error::Error;
 pub use list::{Page, Pager, Query};
 pub use login::Connection;
 pub use request::Address;
-pub use watch::Event;
+pub use watch::{Event, revision};

@@ -26,7 +26,8 @@ pub enum Event {
     /// A list begins. What it has not named by `Synced` is gone.
     Listing,
     Listed(Object),
-    Synced,
+    /// The list has ended. It showed the resource at this [`revision`].
+    Synced(Option<u64>),
     Changed(Object),
     Deleted(Object),
     /// Changes are being missed, until `Watching`.
@@ -60,6 +61,11 @@ struct Line<'a> {
     object: &'a RawValue,
 }
 
+/// A resourceVersion as a number, by which two of one resource can be ordered.
+pub fn revision(version: &str) -> Option<u64> {
+    version.parse().ok()
+}
+
 impl Cluster {
     /// Never ends.
     pub fn watch(&self, query: &Query, page_size: u32) -> BoxStream<'static, Event> {
@@ -85,7 +91,7 @@ impl Cluster {
                     listed = Some(object);
                     None
                 }
-                Event::Synced => Some(Ok(listed.take())),
+                Event::Synced(_) => Some(Ok(listed.take())),
                 Event::Changed(object) => Some(Ok(Some(object))),
                 Event::Deleted(_) => Some(Ok(None)),
                 Event::Broken(error) => Some(Err(error)),
@@ -141,7 +147,7 @@ impl Watch {
                 let attempts = if self.version.is_empty() { 1 } else { super::client::READ_ATTEMPTS };
                 let Some(next) = pager.next_within(attempts).await? else {
                     self.phase = Phase::Opening;
-                    return Ok(Some(Event::Synced));
+                    return Ok(Some(Event::Synced(revision(&self.version))));
                 };
                 (*page, self.version) = (next.objects.into_iter(), next.resource_version);
                 Ok(None)
@@ -169,15 +175,21 @@ impl Watch {
         }
     }
 
+    /// A server that was away may have been restored from a backup, and a watch from a version that it does
+    /// not have yet is merely silent. Only a consistent list tells: the server's cache may lag for ever.
+    async fn server_went_back(&self) -> Result<bool, Error> {
+        // With a selector, the server would read on until it found a match.
+        let first = Query { labels: String::new(), fields: String::new(), metadata_only: true, ..self.query.clone() };
+        let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &first };
+        let page = self.cluster.pages(probe, 1).next_within(1).await?;
+        let current = page.and_then(|page| revision(&page.resource_version));
+        Ok(current < revision(&self.version))
+    }
+
     async fn open(&mut self) -> Result<(), Error> {
-        // A server that was away may have been restored from a backup. A watch from a version that it
-        // does not have is merely silent, but a list answers 504.
-        if self.failures > 2 {
-            let parameters =
-                [("limit", "1"), ("resourceVersion", &self.version), ("resourceVersionMatch", "NotOlderThan")];
-            let nothing = Query { fields: "metadata.name=-".into(), ..self.query.clone() };
-            let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &nothing };
-            self.cluster.send(&probe.request("list", &parameters)).await?;
+        if self.failures > 2 && self.server_went_back().await? {
+            self.phase = Phase::Start;
+            return Ok(());
         }
         let (lifetime, since) = (fastrand::u64(LIFETIME), Instant::now());
         let parameters = [

@@ -77,7 +77,7 @@ impl Resources<'_> {
                 // A finalizer may keep a deleted job around; it stops all the same.
                 Event::Listed(object) if object.terminating => {}
                 Event::Listed(object) => _ = listed.insert(object.name.clone(), self.store(&object).await),
-                Event::Synced => self.update(|seen| seen.jobs = Some(std::mem::take(&mut listed))),
+                Event::Synced(_) => self.update(|seen| seen.jobs = Some(std::mem::take(&mut listed))),
                 Event::Changed(object) if !object.terminating => {
                     let stored = self.store(&object).await;
                     self.update(|seen| _ = seen.jobs.get_or_insert_default().insert(object.name.clone(), stored));

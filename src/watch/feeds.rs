@@ -101,7 +101,7 @@ impl Feeds {
         match event {
             Event::Listing => (feed.epoch, feed.listed, feed.is_listing) = (feed.epoch.wrapping_add(1), 0, true),
             Event::Listed(_) => feed.listed += 1,
-            Event::Synced => (feed.has_synced, feed.is_listing) = (true, false),
+            Event::Synced(_) => (feed.has_synced, feed.is_listing) = (true, false),
             Event::Watching => feed.broken = None,
             Event::Broken(error) => {
                 feed.broken = Some((error.clone(), feed.broken.as_ref().map_or_else(Instant::now, |(_, since)| *since)))

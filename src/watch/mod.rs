@@ -115,8 +115,10 @@ impl Reconciler<'_> {
             }
             (role, event) => {
                 match (role, event) {
-                    (Role::Target, Event::Synced) => self.targets.listed(feed, epoch, self.feeds.targets_are_known()),
-                    (Role::Related(source), Event::Synced) => {
+                    (Role::Target, Event::Synced(_)) => {
+                        self.targets.listed(feed, epoch, self.feeds.targets_are_known())
+                    }
+                    (Role::Related(source), Event::Synced(_)) => {
                         let keys = self.indexes.listed(source, (feed, epoch));
                         self.targets.facts_changed(source, &keys);
                         self.view.snapshots.expect_pages(source, self.feeds.pages(source));
