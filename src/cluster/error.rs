@@ -34,7 +34,7 @@ pub struct Refusal {
     pub continue_token: Option<String>,
     pub disruption_budget: bool,
     /// Refused by RBAC, as opposed to admission.
-    pub lacks_right: bool,
+    pub lacks_permission: bool,
     /// A 404 from the API server about an object, not a path that nobody serves or a proxy's page.
     is_gone: bool,
 }
@@ -51,14 +51,16 @@ impl Error {
             Some(why.strip_prefix(start)?.strip_prefix(quote)?.split_once(quote)?.0.escape_debug())
         };
         let fields: Vec<_> = causes().filter_map(|cause| cause["field"].as_str()?.split('[').next()).collect();
-        let lacks_right = code == 403 && why.starts_with("User \"") && why.contains(" cannot ");
+        let lacks_permission = code == 403 && why.starts_with("User \"") && why.contains(" cannot ");
         let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
         {
             format!(": denied by {name}")
         } else if code == 401 {
             ": the login was refused".to_owned()
-        } else if lacks_right && let Some(user) = named("User ", '"') {
-            format!(": {user} lacks this right")
+        } else if lacks_permission && let Some(user) = named("User ", '"') {
+            format!(": {user} lacks this permission")
+        } else if code == 500 && said.ends_with("database space exceeded") {
+            ": etcd is out of space; `sexton once` needs no Lease and may still be able to delete".to_owned()
         } else if code == 400 && said.starts_with("field label not supported") {
             format!(": {}", said.escape_debug())
         } else if code == 422 && !fields.is_empty() {
@@ -71,7 +73,7 @@ impl Error {
             code,
             message: format!("cannot {what}: {code} {name}{detail}"),
             retry_after,
-            lacks_right,
+            lacks_permission,
             is_gone: code == 404 && status["kind"] == "Status",
             continue_token: status["metadata"]["continue"]
                 .as_str()

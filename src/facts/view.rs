@@ -158,7 +158,8 @@ impl Knowledge for View {
 impl Runner {
     /// Has readiness checked again if the error says that a right or a resource is missing.
     pub(crate) fn heed(&self, error: &Error) {
-        self.lacked_a_right.fetch_or(error.refusal().is_some_and(|refusal| refusal.lacks_right), Ordering::Relaxed);
+        self.lacked_a_right
+            .fetch_or(error.refusal().is_some_and(|refusal| refusal.lacks_permission), Ordering::Relaxed);
         if error.is(403) || error.is(404) || matches!(error, Error::Resource(_)) {
             self.doubt.notify_one();
         }
