@@ -72,7 +72,8 @@ pub struct Scope {
     budget: Cell<Option<u64>>,
 }
 
-type Evaluated = Result<Box<dyn Val>, Box<ExecutionError>>;
+/// A variable that failed keeps its gaps, which count again each time that it is read.
+type Evaluated = Result<Box<dyn Val>, Box<(ExecutionError, Vec<Gap>)>>;
 
 struct Shared {
     library: Arc<Library>,
@@ -84,12 +85,19 @@ struct Shared {
     context: OnceLock<Weak<Context<'static, 'static>>>,
 }
 
+#[derive(Clone)]
+struct Gap {
+    question: Question,
+    /// It has not been read yet, as opposed to could not be read.
+    is_pending: bool,
+}
+
 #[derive(Default)]
 struct Trail {
-    /// Each with its place in the order of asking.
+    /// The facts that the decision rests on, each with its place in the order of asking.
     asked: HashMap<Question, usize>,
-    /// The first fact that was wanted and missing.
-    gap: Option<Error>,
+    /// The facts that the expression being evaluated has touched and found missing.
+    gaps: Vec<Gap>,
 }
 
 impl Scope {
@@ -156,7 +164,7 @@ impl Scope {
         self.shared.note(question);
     }
 
-    /// Every fact that was read, in order.
+    /// The facts that were read, and the missing ones that an expression failed for, in order.
     pub fn asked(&self) -> Vec<Question> {
         let trail = self.shared.0.trail.lock();
         let mut asked = Vec::from_iter(&trail.asked);
@@ -167,13 +175,19 @@ impl Scope {
     fn evaluate<T>(&self, expr: &Expr, read: impl FnOnce(&dyn Val) -> Result<T, ExecutionError>) -> Result<T, Error> {
         let run = AssertUnwindSafe(|| read(&*Value::resolve_val(&expr.ast, &self.context)?));
         let result = cost::metered(&self.budget, || catch_unwind(run));
+        // `missing || true` is true whatever is missing, so a gap is needed only if the expression fails.
+        let gaps = std::mem::take(&mut self.shared.0.trail.lock().gaps);
         if self.budget.get().is_none() {
             return Err(Error::Costly);
         }
-        // `true || missing` is true whatever is missing, so a gap matters only on failure.
         result.unwrap_or_else(|_| Err(fail("the expression cannot be evaluated on these values"))).map_err(|error| {
-            let gap = self.shared.0.trail.lock().gap.clone();
-            gap.unwrap_or_else(|| Error::Failed(describe(&error, &self.shared.0.library.words)))
+            gaps.iter().for_each(|gap| self.note(&gap.question));
+            // A fact that has not been read yet may still settle what an unknown one leaves open.
+            match gaps.iter().find(|gap| gap.is_pending).or(gaps.first()).cloned() {
+                Some(Gap { question, is_pending: true }) => Error::Pending(question),
+                Some(Gap { question, is_pending: false }) => Error::Unknown(question),
+                None => Error::Failed(describe(&error, &self.shared.0.library.words)),
+            }
         })
     }
 }
@@ -236,13 +250,12 @@ pub(super) fn ask<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     cost::charge(4 + values.iter().map(|value| cost::weight(&**value)).sum::<u64>())?;
     let key = values.iter().map(|value| plain_text(&**value)).collect::<Result<_, _>>()?;
     let question = Question { source: handle.0.library.sources[source], key };
-    handle.note(&question);
-    let gap = match handle.0.facts.ask(&question) {
-        Answer::Known(data) => return Ok(CowVal::Owned(data.0)),
-        Answer::Pending => Error::Pending(question),
-        Answer::Unknown => Error::Unknown(question),
-    };
-    handle.0.trail.lock().gap.get_or_insert(gap);
+    let answer = handle.0.facts.ask(&question);
+    if let Answer::Known(data) = answer {
+        handle.note(&question);
+        return Ok(CowVal::Owned(data.0));
+    }
+    handle.0.trail.lock().gaps.push(Gap { question, is_pending: matches!(answer, Answer::Pending) });
     Err(fail("a fact is missing"))
 }
 
@@ -260,11 +273,19 @@ impl Indexer for Handle {
         };
         let evaluate = || {
             let context = self.0.context.get().and_then(Weak::upgrade).expect("only a scope evaluates");
-            Value::resolve_val(&body.ast, &context).map(CowVal::into_owned).map_err(Box::new)
+            let earlier = self.0.trail.lock().gaps.len();
+            let value = Value::resolve_val(&body.ast, &context).map(CowVal::into_owned);
+            let own = self.0.trail.lock().gaps.split_off(earlier);
+            value.map_err(|error| Box::new((error, own)))
         };
         match self.0.variables[slot].get_or_init(evaluate) {
             Ok(value) => Ok(CowVal::Borrowed(value.as_ref())),
-            Err(error) => Err((**error).clone()),
+            Err(failure) => {
+                let (error, gaps) = &**failure;
+                cost::charge(gaps.len() as u64)?;
+                self.0.trail.lock().gaps.extend_from_slice(gaps);
+                Err(error.clone())
+            }
         }
     }
 
