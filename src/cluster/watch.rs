@@ -177,7 +177,7 @@ impl Watch {
 
     /// A server that was away may have been restored from a backup, and a watch from a version that it does
     /// not have yet is merely silent. Only a consistent list tells: the server's cache may lag for ever.
-    async fn server_went_back(&self) -> Result<bool, Error> {
+    async fn server_went_back(&mut self) -> Result<bool, Error> {
         // With a selector, the server would read on until it found a match.
         let first = Query { labels: String::new(), fields: String::new(), metadata_only: true, ..self.query.clone() };
         let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &first };
