@@ -13,13 +13,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::{Address, Error};
-use crate::decide::reason;
-use crate::facts::view::View;
-use crate::job::{Action, yaml};
+use crate::cluster::{Address, Cluster, Error};
+use crate::job::Job;
+use crate::job::yaml;
 use crate::model::Object;
+use crate::model::resource::Resource;
 use crate::model::time::Time;
-use crate::runtime::engine::Runner;
 
 const FORMAT: u32 = 1;
 const SUFFIX: &str = ".sexton.yaml";
@@ -52,6 +51,18 @@ pub struct Archive {
 impl Record {
     pub fn read(path: &Path) -> Result<Self, String> {
         Self::parse(&fs::read(path).map_err(|error| error.to_string())?)
+    }
+
+    pub fn address(&self) -> Address {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (metadata, object) = (&self.object["metadata"], &self.object);
+        let resource = Resource::new(
+            &text(&object["apiVersion"]),
+            &text(&object["kind"]),
+            &self.resource,
+            metadata["namespace"].is_string(),
+        );
+        Address::new(&Arc::new(resource), &text(&metadata["namespace"]), &text(&metadata["name"]))
     }
 
     /// The cause is kept vague: a parser's message could quote a Secret.
@@ -135,7 +146,7 @@ impl Archive {
     }
 
     /// For an object that turned out not to be deleted by us.
-    pub(crate) fn discard(&self, path: &Path) {
+    pub fn discard(&self, path: &Path) {
         if let Ok(metadata) = fs::metadata(path)
             && fs::remove_file(path).is_ok()
         {
@@ -158,8 +169,7 @@ fn write_durably(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
-pub(crate) enum Copy {
-    NotWanted,
+pub enum Copy {
     Saved(Arc<Archive>, PathBuf),
     /// Saved, and not to be discarded.
     Kept,
@@ -167,30 +177,26 @@ pub(crate) enum Copy {
     Outdated,
 }
 
-impl Runner {
-    fn archives(&self, rule: usize) -> bool {
-        matches!(&self.job.rules[rule].action, Action::Delete(delete) if delete.archive)
-    }
-
-    /// No copy means no delete, and a Secret is copied only on request.
-    pub(crate) fn archive_hold(&self, rule: usize, object: &Object) -> Option<&'static str> {
-        let takes_secrets = self.engine.permissions.archive.as_ref().is_some_and(|archive| archive.secrets);
-        (self.archives(rule) && object.resource.is_core("secrets") && !takes_secrets)
-            .then_some(reason::SECRET_NOT_ARCHIVED)
-    }
+/// The run that a copy belongs to.
+#[derive(Clone, Copy)]
+pub enum Run {
+    Sweep {
+        began: Time,
+    },
+    /// A watch has no end, so each of its hours is a run.
+    Watch,
 }
 
-pub(crate) async fn copy(view: &View, rule: usize, object: &Object) -> Result<Copy, Error> {
-    let (runner, now) = (&view.runner, view.now());
-    if !runner.archives(rule) {
-        return Ok(Copy::NotWanted);
-    }
-    let archive = runner.engine.permissions.archive.clone().expect("a job that archives is refused without an archive");
-    let whole = if object.metadata_only {
-        runner.cluster().get(&Address::of(object), false).await?
-    } else {
-        Some(object.clone())
-    };
+pub async fn copy(
+    archive: Arc<Archive>,
+    cluster: &Cluster,
+    (job, rule): (&Job, usize),
+    run: Run,
+    object: &Object,
+) -> Result<Copy, Error> {
+    let now = cluster.now();
+    let whole =
+        if object.metadata_only { cluster.get(&Address::of(object), false).await? } else { Some(object.clone()) };
     let Some(whole) = whole.filter(|whole| whole.resource_version == object.resource_version) else {
         return Ok(Copy::Outdated);
     };
@@ -198,11 +204,12 @@ pub(crate) async fn copy(view: &View, rule: usize, object: &Object) -> Result<Co
         |cause: &dyn std::fmt::Display| Error::Config(format!("not deleted, since it cannot be archived: {cause}"));
     let record = Record {
         format: FORMAT,
-        job: runner.job.name.clone(),
-        rule: runner.job.rules[rule].name.clone(),
-        // A watch has no end, so each of its hours is a run.
-        run: if view.watched.is_some() { now.format("%Y%m%dT%H0000Z") } else { view.began.format("%Y%m%dT%H%M%SZ") }
-            .to_string(),
+        job: job.name.clone(),
+        rule: job.rules[rule].name.clone(),
+        run: match run {
+            Run::Sweep { began } => began.format("%Y%m%dT%H%M%SZ").to_string(),
+            Run::Watch => now.format("%Y%m%dT%H0000Z").to_string(),
+        },
         archived_at: now,
         resource: object.resource.plural.clone(),
         object: whole.value().ok_or_else(|| failed(&"it nests too deeply"))?,

@@ -1,15 +1,13 @@
 //! Makes an archived object again.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::Record;
 use crate::cluster::{Address, Cluster, Error};
 use crate::decide::RESTORED;
-use crate::model::resource::{BUILT_IN, Resource};
-use crate::runtime::engine::Engine;
+use crate::model::resource::BUILT_IN;
 
 const SET_BY_THE_SERVER: [&str; 8] = [
     "uid",
@@ -35,35 +33,23 @@ pub enum Restored {
     Exists,
 }
 
-impl Record {
-    pub fn address(&self) -> Address {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (metadata, object) = (&self.object["metadata"], &self.object);
-        let resource = Resource::new(
-            &text(&object["apiVersion"]),
-            &text(&object["kind"]),
-            &self.resource,
-            metadata["namespace"].is_string(),
-        );
-        Address::new(&Arc::new(resource), &text(&metadata["namespace"]), &text(&metadata["name"]))
-    }
-
-    pub fn lineage(&self) -> Lineage {
-        let metadata = &self.object["metadata"];
-        let uid = |of: &Value| of["uid"].as_str().unwrap_or_default().to_owned();
-        Lineage {
-            uid: uid(metadata),
-            owners: metadata["ownerReferences"].as_array().into_iter().flatten().map(uid).collect(),
-            wave: FIRST.iter().position(|first| *first == self.resource).unwrap_or(FIRST.len()),
-        }
-    }
-}
-
 /// What an object must be restored after.
 pub struct Lineage {
     uid: String,
     owners: Vec<String>,
     wave: usize,
+}
+
+impl Lineage {
+    pub fn of(record: &Record) -> Self {
+        let metadata = &record.object["metadata"];
+        let uid = |of: &Value| of["uid"].as_str().unwrap_or_default().to_owned();
+        Self {
+            uid: uid(metadata),
+            owners: metadata["ownerReferences"].as_array().into_iter().flatten().map(uid).collect(),
+            wave: FIRST.iter().position(|first| *first == record.resource).unwrap_or(FIRST.len()),
+        }
+    }
 }
 
 /// For each object its wave, which is later than those of its owners.
@@ -78,8 +64,9 @@ pub fn waves<'a>(objects: impl Iterator<Item = &'a Lineage> + Clone) -> Vec<usiz
     objects.map(|object| waves[&object.uid]).collect()
 }
 
-pub async fn restore(engine: &Engine, record: &Record) -> Result<Restored, Error> {
-    let (cluster, address) = (&engine.cluster, record.address());
+/// `pace` is awaited before each attempt to create the object.
+pub async fn restore(cluster: &Cluster, record: &Record, pace: impl AsyncFn()) -> Result<Restored, Error> {
+    let address = record.address();
     // The server would refuse a Service that exists for its address, and not for its name.
     if cluster.get(&address, true).await?.is_some() {
         return Ok(Restored::Exists);
@@ -102,7 +89,7 @@ pub async fn restore(engine: &Engine, record: &Record) -> Result<Restored, Error
     }
     let mut failures = 0;
     let created = loop {
-        engine.pacer.wait().await;
+        pace().await;
         failures += 1;
         match cluster.create(&address.resource, &object).await {
             Ok(created) => break created,

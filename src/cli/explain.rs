@@ -5,17 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::options::{self, Global};
-use super::{Failure, Outcome, files, output};
+use super::{Failure, Outcome, dump, output};
 use crate::cluster::{Address, Cluster, Query};
 use crate::decide::{Decision, Knowledge, Step, reason};
 use crate::expr::{Answer, Question, Source};
-use crate::facts::dump::{Assumptions, Rehearsal};
-use crate::facts::view::View;
+use crate::facts::View;
 use crate::job::Job;
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::{self, Time};
-use crate::runtime::engine::Runner;
+use crate::sweep::Rehearsal;
 
 const NAMES_SHOWN: usize = 5;
 
@@ -52,16 +51,16 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let resource = engine.cluster.catalog().await?.resolve(kind).map_err(crate::cluster::Error::from)?;
         let object = only(candidates(&engine.cluster, &resource, namespace, name).await?, &args.object)?;
         for job in &jobs {
-            let runner = Runner::standalone(&engine, job.clone());
-            let targets = runner.targets().await.unwrap_or_else(|error| {
+            let sources = engine.standalone_writer(job).sources;
+            let targets = sources.targets().await.unwrap_or_else(|error| {
                 eprintln!("warning: {} cannot run: {error}", job.name);
                 Default::default()
             });
             let Some(resource) = targets.iter().find(|target| target.is(&resource)) else { continue };
-            let lines = match runner.reread(&Address::new(resource, &object.namespace, name)).await? {
+            let lines = match sources.reread(&Address::new(resource, &object.namespace, name)).await? {
                 Some(object) => {
-                    let (mut view, mut steps) = (View::for_one_object(&runner), Vec::new());
-                    view.time = args.at;
+                    let (view, mut steps) =
+                        (View::listing(&sources, args.at).live(tokio::time::Instant::now()), Vec::new());
                     let decision = view.explain(&object, Some(&mut steps)).await;
                     account(job, &view, &steps, &decision)
                 }
@@ -71,20 +70,19 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         }
         object
     } else {
-        let world = files::world(&args.from, &jobs)?;
-        let resource = world.catalog.resolve(kind).map_err(|_| Failure::Failed(format!("the dump has no {kind}")))?;
+        let dump = dump::read(&args.from, &jobs)?;
+        let resource = dump.catalog.resolve(kind).map_err(|_| Failure::Failed(format!("the dump has no {kind}")))?;
         let fits = |object: &&Object| {
             object.resource.is(&resource)
                 && object.name == name
                 && namespace.is_none_or(|namespace| !resource.namespaced || object.namespace == namespace)
         };
-        let object = only(world.objects().filter(fits).cloned().collect(), &args.object)?;
+        let object = only(dump.objects().filter(fits).cloned().collect(), &args.object)?;
         for job in jobs.iter().filter(|job| {
-            job.target.resources.iter().any(|name| world.catalog.resolve(name).is_ok_and(|target| target.is(&resource)))
+            job.target.resources.iter().any(|name| dump.catalog.resolve(name).is_ok_and(|target| target.is(&resource)))
         }) {
-            let rehearsal =
-                Rehearsal::new(job, &world, &Assumptions::default(), args.at.unwrap_or_else(chrono::Utc::now))
-                    .map_err(|error| Failure::Usage(error.to_string()))?;
+            let rehearsal = Rehearsal::new(job, &dump, &global.assumptions(), args.at.unwrap_or_else(chrono::Utc::now))
+                .map_err(|error| Failure::Usage(error.to_string()))?;
             let target = rehearsal.targets.iter().find(|target| target.to_string() == object.to_string());
             accounts.push((job, target.map_or_else(unselected, |target| rehearse(job, &rehearsal, target))));
         }

@@ -6,12 +6,12 @@ use super::Failure;
 use super::options::{Global, Install};
 use crate::cluster::{Address, Cluster, Query};
 use crate::model::nearest;
-use crate::state::{self, JobState, Saved};
+use crate::state::{self, Overview, Report};
 
 pub struct Running {
     pub cluster: Cluster,
     pub lease: Address,
-    pub saved: Saved,
+    pub state: Overview,
 }
 
 impl Running {
@@ -20,7 +20,7 @@ impl Running {
         let cluster = global.connect().await?;
         cluster.catalog().await?;
         let mut lease = install.lease(&cluster);
-        let here = state::address(&lease);
+        let here = state::control_map(&lease);
         let mut found = Vec::from_iter(cluster.get(&here, false).await?);
         if found.is_empty() && install.leader_election_namespace.is_none() {
             let anywhere = Query {
@@ -44,22 +44,21 @@ impl Running {
             });
         };
         lease.namespace.clone_from(&config_map.namespace);
-        let mut saved = Saved::read(&config_map.value().unwrap_or_default()).map_err(Failure::Failed)?;
-        saved.jobs.retain(|_, state| state.absent_since.is_none());
-        Ok(Self { cluster, lease, saved })
+        let state = Overview::read(&config_map.value().unwrap_or_default()).map_err(Failure::Failed)?;
+        Ok(Self { cluster, lease, state })
     }
 
-    pub fn job(&self, name: &str) -> Result<&JobState, Failure> {
-        let hint = || nearest(name, self.saved.jobs.keys().map(String::as_str));
-        self.saved
-            .jobs
+    pub fn job(&self, name: &str) -> Result<&Report, Failure> {
+        let hint = || nearest(name, self.state.reports.keys().map(String::as_str));
+        self.state
+            .reports
             .get(name)
             .ok_or_else(|| Failure::Usage(format!("the install {self} has no job `{name}`{}", hint())))
     }
 
     /// Sets keys of the state, or with `null` removes them.
     pub async fn request(&self, data: Map<String, Value>) -> Result<(), Failure> {
-        self.cluster.merge(&state::address(&self.lease), None, &json!({"data": data})).await?;
+        self.cluster.merge(&state::control_map(&self.lease), None, &json!({"data": data})).await?;
         Ok(())
     }
 }

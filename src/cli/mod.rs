@@ -1,8 +1,8 @@
 //! The commands, one to a file.
 
 mod check;
+mod dump;
 mod explain;
-mod files;
 mod install;
 mod jobs;
 mod once;
@@ -11,7 +11,6 @@ mod output;
 mod pause;
 mod plan;
 mod rbac;
-mod reload;
 mod restore;
 mod run;
 mod status;
@@ -20,6 +19,7 @@ mod trigger;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
@@ -27,6 +27,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::job::schema;
 use crate::observe::log;
+use crate::runtime::files;
 use options::Global;
 
 /// Expressions nest, and each level of one takes stack.
@@ -34,6 +35,7 @@ const STACK_BYTES: usize = 32 << 20;
 /// The work is waiting for the API server. A second thread keeps one job from delaying another; for a
 /// single sweep it would only add hand-offs.
 const SERVICE_THREADS: usize = 2;
+const LAST_LOG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An event-driven job runner for Kubernetes: safe, fast cleanup written as YAML.
 #[derive(Parser)]
@@ -73,7 +75,7 @@ enum Command {
     Trigger(trigger::Args),
     /// Stop one job, or all, until `resume`
     Pause(pause::Args),
-    /// Undo `pause`
+    /// Undo `pause`, or let a job go on whose state could not be read
     Resume(pause::Args),
     /// Print the roles that jobs need; with -n, also those of `run` on its Lease and state
     Rbac(rbac::Args),
@@ -112,19 +114,23 @@ pub fn main() -> ExitCode {
         global.log_format,
         global.log_level.unwrap_or(if has_bar { LevelFilter::WARN } else { LevelFilter::INFO }),
     );
-    let mut builder =
-        if matches!(command, Command::Run(_)) { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let is_service = matches!(command, Command::Run(_));
+    let mut builder = if is_service { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.worker_threads(SERVICE_THREADS).thread_stack_size(STACK_BYTES).enable_all().build();
     let outcome = runtime.map_err(Failure::from).and_then(|runtime| {
         let outcome = runtime.block_on(execute(command, global));
         runtime.shutdown_background();
         outcome
     });
+    // A pager may take its time, but a service that was told to stop must not wait for ever.
+    if !log::flush(if is_service { LAST_LOG_TIMEOUT } else { Duration::MAX }) || log::is_closed() {
+        return ExitCode::FAILURE;
+    }
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Io(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("error: {}", output::printable(&failure.to_string()));
+            let _ = writeln!(std::io::stderr(), "error: {}", output::printable(&failure.to_string()));
             ExitCode::from(if matches!(failure, Failure::Usage(_) | Failure::Job(_)) { 2 } else { 1 })
         }
     }
@@ -155,11 +161,11 @@ async fn execute(command: Command, global: Global) -> Outcome {
     }
 }
 
-/// Resolves on SIGTERM or Ctrl-C. The handlers are in place as soon as this is called.
+/// Resolves on SIGTERM, on Ctrl-C, or when writes could no longer be logged. The handlers are in place as soon as this is called.
 fn interrupted() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {}, () = log::closed() => {} }
     })
 }

@@ -12,10 +12,10 @@ use super::options::Global;
 use super::{Failure, Outcome, interrupted, output};
 use crate::cluster::Error;
 use crate::job::Job;
-use crate::observe::log::BARS;
-use crate::runtime::engine::Engine;
-use crate::runtime::engine::Runner;
-use crate::sweep::{Mode, Report, sweep};
+use crate::observe::log::{self, BARS};
+use crate::runtime::Engine;
+use crate::sweep::{self, Mode, sweep};
+use crate::write::Writer;
 
 const BAR: &str = "{prefix} {wide_bar} {pos}/{len} objects, {rate}, {eta} left";
 
@@ -30,19 +30,21 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let jobs = global.jobs(&args.paths)?;
     let engine = global.engine(&jobs, true).await?;
     let interrupted = interrupted()?;
-    let (runners, mut failures) = runnable(&engine, jobs).await?;
+    let (writers, mut failures) = runnable(&engine, jobs).await?;
     let sweeps = async {
         engine.prune_archive().await;
-        for runner in runners {
+        for writer in writers {
             let started = Instant::now();
-            let report = with_progress(&runner).await;
-            failures.extend(report.failure().map(|failure| format!("{}: {failure}", runner.job.name)));
-            // A closed pipe must not stop the jobs that are still to run.
+            let report = with_progress(&writer).await;
+            failures.extend(report.failure().map(|failure| format!("{}: {failure}", writer.sources.job.name)));
+            // The counts come after the audit lines.
+            log::flush(Duration::from_secs(1));
+            // Only a closed log stops the jobs that are still to run, not a closed standard output.
             let mut out = std::io::stdout().lock();
             let _ = writeln!(
                 out,
                 "{}: {} objects in {:.1}s",
-                runner.job.name,
+                writer.sources.job.name,
                 report.tally.total(),
                 started.elapsed().as_secs_f64()
             );
@@ -51,7 +53,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     };
     let stopped = async {
         interrupted.await;
-        engine.drain().await;
+        engine.writing.drain().await;
     };
     tokio::select! {
         () = sweeps => conclude(&failures),
@@ -61,26 +63,26 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 
 /// The jobs to sweep, and what is wrong with those that cannot be. All are resolved before any
 /// is swept, so that a bad job stops the command while nothing has been written.
-pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<Arc<Runner>>, Vec<String>), Failure> {
+pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<Writer>, Vec<String>), Failure> {
     engine.cluster.catalog().await?;
-    let (mut runners, mut failures) = (Vec::new(), Vec::new());
+    let (mut writers, mut failures) = (Vec::new(), Vec::new());
     for job in jobs {
-        let (name, runner) = (job.name.clone(), Runner::standalone(engine, job));
-        if passes_over(&runner.job) {
+        let (name, writer) = (job.name.clone(), engine.standalone_writer(&job));
+        if passes_over(&writer.sources.job) {
             continue;
         }
-        match runner.targets().await {
+        match writer.sources.targets().await {
             Ok(targets) if targets.is_empty() => {
-                eprintln!("{name}: not applicable: {} is not installed", runner.job.target.resources.join(", "))
+                eprintln!("{name}: not applicable: {} is not installed", writer.sources.job.target.resources.join(", "))
             }
-            Ok(_) => runners.push(runner),
+            Ok(_) => writers.push(writer),
             Err(error @ (Error::Config(_) | Error::Resource(crate::model::resource::Error::Ambiguous { .. }))) => {
                 return Err(Failure::Usage(format!("{name}: {error}")));
             }
             Err(error) => failures.push(format!("{name}: {error}")),
         }
     }
-    Ok((runners, failures))
+    Ok((writers, failures))
 }
 
 /// Whether the job is suspended, which is said aloud.
@@ -95,14 +97,14 @@ pub fn conclude(failures: &[String]) -> Outcome {
     if failures.is_empty() { Ok(()) } else { Err(Failure::Failed(failures.join("; "))) }
 }
 
-async fn with_progress(runner: &Arc<Runner>) -> Report {
+async fn with_progress(writer: &Writer) -> sweep::Outcome {
     let rate =
         |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| _ = write!(out, "{:.0}/s", state.per_sec());
     let style = ProgressStyle::with_template(BAR).expect("the template is valid").with_key("rate", rate);
-    let bar = BARS.add(ProgressBar::new(0).with_style(style).with_prefix(runner.job.name.clone()));
+    let bar = BARS.add(ProgressBar::new(0).with_style(style).with_prefix(writer.sources.job.name.clone()));
     let draw = async {
         loop {
-            if let Some(progress) = runner.status.lock().sweep {
+            if let Some(progress) = writer.status.read().sweep {
                 bar.update(|state| {
                     state.set_len(progress.done + progress.left);
                     state.set_pos(progress.done);
@@ -111,7 +113,7 @@ async fn with_progress(runner: &Arc<Runner>) -> Report {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    let report = tokio::select! { report = sweep(runner, Mode::Once, &|_| {}) => report, never = draw => never };
+    let report = tokio::select! { report = sweep(writer, Mode::Once) => report, never = draw => never };
     bar.finish_and_clear();
     report
 }

@@ -9,6 +9,7 @@ use super::{Failure, files};
 use crate::archive::Archive;
 use crate::cluster::outbound::{Host, Outbound};
 use crate::cluster::{Address, Cluster, Connection};
+use crate::facts::Assumptions;
 use crate::job::selector::is_dns_name;
 use crate::job::spec::{Rate, Span, Text};
 use crate::job::{Job, Setting, load};
@@ -16,8 +17,8 @@ use crate::model::quantity;
 use crate::model::resource::built_in;
 use crate::model::time::{self, Time};
 use crate::observe::log;
-use crate::runtime::engine::Engine;
-use crate::runtime::engine::Permissions;
+use crate::runtime::Engine;
+use crate::write::{Allowed, Shared};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -65,6 +66,11 @@ impl Global {
         Ok(load::jobs(files::job_documents(paths)?, &self.settings)?.into_iter().map(Arc::new).collect())
     }
 
+    /// What a run with these flags would know, and a dump does not.
+    pub fn assumptions(&self) -> Assumptions {
+        Assumptions { archives_secrets: self.archive_dir.is_some() && self.archive_secrets, ..Assumptions::default() }
+    }
+
     pub async fn connect(&self) -> Result<Cluster, Failure> {
         Ok(Cluster::connect(&Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }).await?)
     }
@@ -80,15 +86,15 @@ impl Global {
                 used: 0.into(),
             })
         });
-        let permissions = Permissions {
+        let allowed = Allowed {
             archive,
-            outbound: Outbound::new(self.allow_host.clone()),
+            outbound: Arc::new(Outbound::new(self.allow_host.clone())),
             credentials_dir: self.credentials_dir.clone(),
         };
         for job in jobs.iter().filter(|job| !job.suspend) {
-            permissions.check(job, writes).map_err(|cause| Failure::Usage(format!("{}: {cause}", job.name)))?;
+            allowed.check(job, writes).map_err(|cause| Failure::Usage(format!("{}: {cause}", job.name)))?;
         }
-        Ok(Engine::new(self.connect().await?, self.rate, permissions))
+        Ok(Engine::new(self.connect().await?, Shared::new(allowed, self.rate, log::unread())))
     }
 }
 
@@ -104,7 +110,7 @@ pub struct Install {
     /// The namespace of the Lease and the state [default: the context's, or the Pod's]
     #[arg(long, short = 'n', visible_alias = "namespace", value_name = "NAMESPACE", value_parser = name)]
     pub leader_election_namespace: Option<String>,
-    /// The Lease's name; the state is in the ConfigMap NAME-state
+    /// The Lease's name; the state is in the ConfigMaps NAME-state and NAME-state-*
     #[arg(long, default_value = "sexton", value_name = "NAME", value_parser = name)]
     pub leader_election_lease_name: String,
 }

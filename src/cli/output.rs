@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::status::Tally;
+use crate::decide::Tally;
 
 /// A longer cell overflows, instead of widening every row.
 const WIDEST_COLUMN: usize = 320;

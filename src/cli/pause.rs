@@ -8,6 +8,7 @@ use super::install::Running;
 use super::options::{Global, Install};
 use super::{Failure, Outcome};
 use crate::model::time;
+use crate::state::Controls;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,27 +23,28 @@ pub struct Args {
 
 pub async fn pause(args: Args, global: &Global) -> Outcome {
     let running = Running::find(&args.install, global).await?;
-    let key = match &args.job {
-        Some(job) => running.job(job).map(|_| format!("pause.{job}"))?,
-        None => "pause".to_owned(),
-    };
+    args.job.as_ref().map(|job| running.job(job)).transpose()?;
+    let key = Controls::pause_key(args.job.as_deref());
     running.request([(key, time::format(running.cluster.now()).into())].into_iter().collect()).await?;
     Ok(writeln!(stdout(), "{} of {running}: paused", args.job.as_deref().unwrap_or("all jobs"))?)
 }
 
 pub async fn resume(args: Args, global: &Global) -> Outcome {
     let running = Running::find(&args.install, global).await?;
-    let controls = &running.saved.controls;
-    let keys = match &args.job {
-        Some(_) if controls.all_paused => {
+    let controls = &running.state.controls;
+    let keys: Vec<_> = match &args.job {
+        Some(_) if controls.has(&Controls::pause_key(None)) => {
             return Err(Failure::Usage("all jobs are paused; `sexton resume` with no job lifts that".into()));
         }
-        Some(job) if controls.paused.contains(job) => vec![format!("pause.{job}")],
         Some(job) => {
-            running.job(job)?;
-            return Ok(writeln!(stdout(), "{job} of {running}: was not paused")?);
+            let keys = [Controls::pause_key(Some(job)), Controls::unreadable_key(job)];
+            if !keys.iter().any(|key| controls.has(key)) {
+                running.job(job)?;
+                return Ok(writeln!(stdout(), "{job} of {running}: was not paused")?);
+            }
+            keys.into()
         }
-        None => controls.paused.iter().map(|job| format!("pause.{job}")).chain(["pause".to_owned()]).collect(),
+        None => controls.pause_keys().collect(),
     };
     running.request(keys.into_iter().map(|key| (key, Value::Null)).collect()).await?;
     Ok(writeln!(stdout(), "{} of {running}: resumed", args.job.as_deref().unwrap_or("all jobs"))?)

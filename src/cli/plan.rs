@@ -9,15 +9,14 @@ use serde::Serialize;
 
 use super::once::{conclude, passes_over, runnable};
 use super::options::{self, Format, Global};
-use super::{Failure, Outcome, files, output};
+use super::{Failure, Outcome, dump, output};
+use crate::decide::Tally;
 use crate::decide::Verdict;
-use crate::facts::dump::{Assumptions, Rehearsal};
 use crate::job::Job;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
-use crate::status::Tally;
-use crate::sweep::{Mode, sweep};
-use crate::write::writer::Decided;
+use crate::sweep::{Mode, Rehearsal, sweep};
+use crate::write::Decided;
 
 const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "DUE", "WHY"];
 
@@ -59,25 +58,25 @@ struct Line<'a> {
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let jobs = global.jobs(&args.paths)?;
     if !args.from.is_empty() {
-        return from_dump(&args, &jobs).await;
+        return from_dump(&args, global, &jobs).await;
     }
     let engine = global.engine(&jobs, false).await?;
-    let (runners, mut failures) = runnable(&engine, jobs).await?;
-    for runner in runners {
+    let (writers, mut failures) = runnable(&engine, jobs).await?;
+    for writer in writers {
         let printer =
-            Mutex::new(Printer::new(&runner.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
-        let report = sweep(&runner, Mode::Plan(args.at), &|decided| printer.lock().add(decided)).await;
+            Mutex::new(Printer::new(&writer.sources.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
+        let report = sweep(&writer, Mode::Plan { at: args.at, show: &|decided| printer.lock().add(decided) }).await;
         printer.into_inner().finish(&report.tally)?;
-        failures.extend(report.failure().map(|failure| format!("{}: {failure}", runner.job.name)));
+        failures.extend(report.failure().map(|failure| format!("{}: {failure}", writer.sources.job.name)));
     }
     conclude(&failures)
 }
 
-async fn from_dump(args: &Args, jobs: &[Arc<Job>]) -> Outcome {
-    let (world, now) = (files::world(&args.from, jobs)?, args.at.unwrap_or_else(chrono::Utc::now));
+async fn from_dump(args: &Args, global: &Global, jobs: &[Arc<Job>]) -> Outcome {
+    let (dump, now) = (dump::read(&args.from, jobs)?, args.at.unwrap_or_else(chrono::Utc::now));
     let mut failures = Vec::new();
     for job in jobs.iter().filter(|job| !passes_over(job)) {
-        let rehearsal = Rehearsal::new(job, &world, &Assumptions::default(), now)
+        let rehearsal = Rehearsal::new(job, &dump, &global.assumptions(), now)
             .map_err(|error| Failure::Usage(format!("{}: {error}", job.name)))?;
         let (mut printer, mut tally) = (Printer::new(job, args.output, now), Tally::default());
         for decided in rehearsal.plan().await {

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 
 use super::options::{self, Global, Install};
 use super::{Failure, Outcome, output};
+use crate::cluster::Address;
 use crate::decide::KEEP;
 use crate::job::permissions::{self, Permission};
 use crate::model::resource::{BUILT_IN, Catalog, Resource, built_in};
+use crate::state;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,17 +45,12 @@ pub fn execute(args: &Args, global: &Global) -> Outcome {
         needed.extend(permissions::needed(job, &|selection| selection.resources_in(&catalog).unwrap_or_default()));
     }
     if let Some(namespace) = &args.install.leader_election_namespace {
-        let lease = &args.install.leader_election_lease_name;
-        for (plural, name) in [("leases", lease.clone()), ("configmaps", format!("{lease}-state"))] {
-            let permission = |verb| Permission::new(verb, &built_in(plural), Some(namespace));
-            // RBAC cannot limit `create` by name.
-            needed.extend(
-                ["get", "list", "watch", "update"]
-                    .map(|verb| Permission { name: Some(name.clone()), ..permission(verb) })
-                    .into_iter()
-                    .chain([permission("create")]),
-            );
-        }
+        let lease = Address::new(&built_in("leases"), namespace, &args.install.leader_election_lease_name);
+        let on_leases = |verb| Permission::new(verb, &lease.resource, Some(namespace));
+        let on_its_own = |verb| Permission { name: Some(lease.name.clone()), ..on_leases(verb) };
+        // RBAC cannot limit `create` by name.
+        needed.extend(["get", "list", "watch", "update"].map(on_its_own).into_iter().chain([on_leases("create")]));
+        needed.extend(state::permissions(&lease));
     }
     let is_one_file = args.paths.len() == 1 && !args.paths[0].is_dir();
     let name =
@@ -93,10 +90,19 @@ fn manifests(permissions: &BTreeSet<Permission>, name: &str, account: Option<&(S
     for (namespace, rules) in roles {
         let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
         let mut metadata = json!({"name": name, "labels": {KEEP: "true"}});
-        namespace.iter().for_each(|namespace| metadata["namespace"] = namespace.as_str().into());
-        let rules = rules.into_iter().map(|((group, resource, name), verbs)| {
+        if let Some(namespace) = namespace {
+            metadata["namespace"] = namespace.as_str().into();
+        }
+        // Names that have the same verbs share a rule.
+        let mut names_by_verbs = BTreeMap::<_, Vec<_>>::new();
+        for ((group, resource, name), verbs) in rules {
+            names_by_verbs.entry((group, resource, name.is_some(), verbs)).or_default().extend(name);
+        }
+        let rules = names_by_verbs.into_iter().map(|((group, resource, has_names, verbs), names)| {
             let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
-            name.iter().for_each(|name| rule["resourceNames"] = json!([name]));
+            if has_names {
+                rule["resourceNames"] = json!(names);
+            }
             rule
         });
         manifests.push(json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules.collect::<Value>()}));

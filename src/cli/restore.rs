@@ -64,7 +64,11 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         for wave in BTreeSet::from_iter(&waves) {
             let restore = async |(object, (_, file)): (_, &(_, PathBuf))| {
                 // Read again, so that only a few objects are in memory at once.
-                let result = async { restore(&engine, &Record::read(file)?).await.map_err(|error| error.to_string()) };
+                let result = async {
+                    restore(&engine.cluster, &Record::read(file)?, async || engine.writing.pace().await)
+                        .await
+                        .map_err(|error| error.to_string())
+                };
                 (object, result.await)
             };
             let due = chosen.iter().zip(&waves).filter(|(_, own)| *own == wave).map(|(copy, _)| copy);
@@ -102,7 +106,7 @@ fn choose(args: &Args, files: Vec<PathBuf>) -> (BTreeMap<String, (Lineage, PathB
                 let is_kind = kind.is_none_or(|kind| address.resource.answers_to(kind));
                 if is_kind && name.is_none_or(|name| name == address.name) && fits(&args.namespace, &address.namespace)
                 {
-                    copies.push((record.archived_at, address.to_string(), (record.lineage(), file)));
+                    copies.push((record.archived_at, address.to_string(), (Lineage::of(&record), file)));
                 }
             }
             Err(error) => {

@@ -11,14 +11,12 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tracing::info;
 
 use super::options::{Global, Install};
-use super::reload::Reloader;
 use super::{Failure, Outcome, interrupted};
 use crate::leader::{ClusterLock, Election, Term, Timings};
 use crate::model::duration::parse_unsigned;
 use crate::observe::server::{self, Routes};
-use crate::observe::{Replica, page, resources};
-use crate::runtime::supervisor::{Loaded, Service};
-use crate::state;
+use crate::observe::{Replica, page};
+use crate::runtime::{JobFiles, Loaded, Supervisor, sexton_jobs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,11 +84,10 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     // A pipe cannot be read a second time.
     if !from_cluster && args.paths.iter().all(|path| path.is_file() || path.is_dir() || !path.exists()) {
         let (paths, settings, sender) = (args.paths.clone(), global.settings.clone(), job_sender.clone());
-        tokio::task::spawn_blocking(move || Reloader::new(paths, &settings).run(&sender));
+        tokio::task::spawn_blocking(move || JobFiles::new(paths, &settings).run(&sender));
     }
-    let service =
-        Service { engine: engine.clone(), jobs, state: state::address(&lease), lease_duration: timings.lease };
-    service.announce();
+    let supervisor = Supervisor { engine: engine.clone(), jobs, lease: lease.clone(), lease_duration: timings.lease };
+    supervisor.announce();
     let replica = Arc::new(Replica {
         engine,
         standing: Arc::default(),
@@ -108,15 +105,16 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         Some(campaign(replica.clone(), timings, term_sender, released))
     } else {
         let mut standing = replica.standing.lock();
-        (standing.connected, standing.holder) = (true, Some(replica.identity.clone()));
+        standing.connected = true;
+        standing.holder = Some(replica.identity.clone());
         let _ = term_sender.send(standing.term.insert(Term::unlimited()).clone());
         None
     };
     while let Some(term) = tokio::select! { biased; () = stop.clone() => None, term = terms.recv() => term } {
         let selector = args.job_selector.as_deref().unwrap_or_default();
         tokio::select! {
-            () = service.lead(&term, stop.clone()) => {}
-            () = resources::follow(&replica.engine, &term, selector, &job_sender), if from_cluster => {}
+            () = supervisor.lead(&term, stop.clone()) => {}
+            () = sexton_jobs::follow(&replica.engine, &term, selector, &job_sender), if from_cluster => {}
         }
         if from_cluster {
             // They may change while this replica follows and does not watch them.

@@ -11,7 +11,7 @@ use super::{Outcome, output};
 use crate::decide::Verdict;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
-use crate::state::JobState;
+use crate::state::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,9 +30,9 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let duration = TimeDelta::seconds(lease["spec"]["leaseDurationSeconds"].as_i64().unwrap_or(0));
     let holder = lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty());
     let leader = holder.filter(|_| renewed.is_some_and(|renewed| renewed + duration > now));
-    let state_of = |name: &str, state: &JobState| {
+    let state_of = |name: &str, state: &Report| {
         // The leader may not have seen the latest pause or resume, or there may be no leader.
-        match (running.saved.controls.is_paused(name), state.readiness.0.as_str()) {
+        match (running.state.controls.is_paused(name), state.readiness.0.as_str()) {
             (true, "Active" | "Starting") => ("Paused".to_owned(), "paused until `sexton resume`".to_owned()),
             (true, _) => ("Paused".to_owned(), state.readiness.1.clone()),
             (false, "Paused") => ("Starting".to_owned(), String::new()),
@@ -42,7 +42,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let mut out = std::io::stdout().lock();
 
     if args.output == Format::Json {
-        let job = |(name, state): (&String, &JobState)| {
+        let job = |(name, state): (&String, &Report)| {
             let summary = &state.summary;
             let (reason, message) = state_of(name, state);
             json!({"name": name, "state": reason, "message": message, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
@@ -51,7 +51,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         return Ok(writeln!(
             out,
             "{}",
-            json!({"install": running.to_string(), "leader": leader, "jobs": running.saved.jobs.iter().map(job).collect::<Value>()})
+            json!({"install": running.to_string(), "leader": leader, "jobs": running.state.reports.iter().map(job).collect::<Value>()})
         )?);
     }
 
@@ -67,7 +67,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         ["JOB", "STATE", "BACKLOG", "OLDEST DUE", "HELD", "ERRORS", "LAST SUCCESS", "NEXT RUN", "NOTE"]
             .map(str::to_owned),
     ];
-    for (name, state) in &running.saved.jobs {
+    for (name, state) in &running.state.reports {
         let summary = &state.summary;
         let failure = summary.last_run.as_ref().and_then(|run| run.failure.clone());
         let (reason, message) = state_of(name, state);

@@ -10,13 +10,14 @@ use serde_json::Value;
 use super::options::{self, Global};
 use super::{Failure, Outcome, explain, files, output};
 use crate::decide::{Decision, Verdict, reason};
-use crate::facts::dump::{Assumptions, Rehearsal, World};
+use crate::facts::{Assumptions, Dump};
 use crate::job::cases::{self, Case, Expectation, Suite};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Job, Setting, load};
 use crate::model::Object;
 use crate::model::nearest;
 use crate::model::time::{self, Time};
+use crate::sweep::Rehearsal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -96,7 +97,7 @@ struct Trial<'a> {
     suite: &'a Suite,
     settings: &'a [Setting],
     /// By params.
-    compiled: HashMap<String, Arc<Vec<Job>>>,
+    compiled: HashMap<String, Vec<Arc<Job>>>,
 }
 
 impl Trial<'_> {
@@ -119,7 +120,7 @@ impl Trial<'_> {
         let jobs = self
             .jobs(case)
             .map_err(|error| if error.file == "--set" { wrong(".params", error.message) } else { error })?;
-        let world = self.world(index, case, now)?;
+        let dump = self.dump(index, case, now)?;
         let assumptions = Assumptions {
             answers: given
                 .lookups
@@ -129,6 +130,8 @@ impl Trial<'_> {
                 .collect(),
             unreadable: [&given.unreadable[..], &case.unreadable].concat(),
             watched_for: case.watched_for.or(given.watched_for).map(|span| span.delta()).unwrap_or_default(),
+            // A case is about the job, not about the flags that it is run with.
+            archives_secrets: true,
         };
         let related = jobs.iter().flat_map(|job| &job.related).map(|related| related.name.as_str());
         let lookups = jobs.iter().flat_map(|job| &job.lookups).map(|lookup| lookup.name.as_str());
@@ -137,7 +140,7 @@ impl Trial<'_> {
 
         let mut outcomes = Vec::new();
         let rehearsals =
-            jobs.iter().map(|job| Rehearsal::new(job, &world, &assumptions, now)).collect::<Result<Vec<_>, _>>();
+            jobs.iter().map(|job| Rehearsal::new(job, &dump, &assumptions, now)).collect::<Result<Vec<_>, _>>();
         let rehearsals = rehearsals.map_err(|error| wrong("", error.to_string()))?;
         for (job, rehearsal) in jobs.iter().zip(&rehearsals) {
             outcomes.extend(rehearsal.plan().await.into_iter().map(|decided| (job, rehearsal, decided, false)));
@@ -150,7 +153,7 @@ impl Trial<'_> {
             let (only, object) =
                 name.split_once(": ").map_or((None, name.as_str()), |(job, object)| (Some(job), object));
             let object =
-                find(&world, object, &outcomes.iter().map(|(_, _, decided, _)| &decided.object).collect::<Vec<_>>())
+                find(&dump, object, &outcomes.iter().map(|(_, _, decided, _)| &decided.object).collect::<Vec<_>>())
                     .map_err(wrong)?;
             check_names(only.map(str::to_owned).as_ref(), jobs.iter().map(|job| job.name.as_str())).map_err(wrong)?;
             let mut found = outcomes.iter_mut().filter(|(job, _, decided, _)| {
@@ -199,7 +202,7 @@ impl Trial<'_> {
         if name.starts_with(files::BUILTIN) { name.into() } else { self.path.with_file_name(name) }
     }
 
-    fn jobs(&mut self, case: &Case) -> Result<Arc<Vec<Job>>, Error> {
+    fn jobs(&mut self, case: &Case) -> Result<Vec<Arc<Job>>, Error> {
         let params: serde_json::Map<_, _> = self
             .suite
             .given
@@ -222,11 +225,12 @@ impl Trial<'_> {
         }
         let settings =
             params.into_iter().map(|(name, value)| Setting { job: None, name, text: value.to_string(), value });
-        let jobs = Arc::new(load::jobs(documents, &self.settings.iter().cloned().chain(settings).collect::<Vec<_>>())?);
+        let jobs = load::jobs(documents, &self.settings.iter().cloned().chain(settings).collect::<Vec<_>>())?;
+        let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
         Ok(self.compiled.entry(key).or_insert(jobs).clone())
     }
 
-    fn world(&self, index: usize, case: &Case, now: Time) -> Result<World, Error> {
+    fn dump(&self, index: usize, case: &Case, now: Time) -> Result<Dump, Error> {
         let mut documents = Vec::new();
         for (part, path) in [(&self.suite.given, "given".to_owned()), (case, format!("cases[{index}]"))] {
             for file in &part.files {
@@ -247,7 +251,7 @@ impl Trial<'_> {
             metadata.entry("uid").or_insert(uid.into());
             metadata.entry("creationTimestamp").or_insert(time::format(now).into());
         }
-        World::new(documents)
+        Dump::new(documents)
     }
 }
 
@@ -262,9 +266,9 @@ fn check_names<'a>(
 }
 
 /// `NAME`, `NAMESPACE/NAME`, `KIND/NAME` or `KIND/NAMESPACE/NAME`. A target wins over a related object.
-fn find(world: &World, written: &str, targets: &[&Object]) -> Result<String, String> {
+fn find(dump: &Dump, written: &str, targets: &[&Object]) -> Result<String, String> {
     let is_kind =
-        |object: &Object, kind: &str| world.catalog.resolve(kind).is_ok_and(|resource| resource.is(&object.resource));
+        |object: &Object, kind: &str| dump.catalog.resolve(kind).is_ok_and(|resource| resource.is(&object.resource));
     let parts: Vec<_> = written.split('/').collect();
     let fits = |object: &&Object| match parts[..] {
         [name] => object.name == name,
@@ -274,7 +278,7 @@ fn find(world: &World, written: &str, targets: &[&Object]) -> Result<String, Str
     };
     let mut found: Vec<_> = targets.iter().copied().filter(fits).map(Object::to_string).collect();
     if found.is_empty() {
-        found = world.objects().filter(fits).map(Object::to_string).collect();
+        found = dump.objects().filter(fits).map(Object::to_string).collect();
     }
     found.sort();
     found.dedup();
@@ -282,7 +286,7 @@ fn find(world: &World, written: &str, targets: &[&Object]) -> Result<String, Str
         [one] => Ok(one.clone()),
         [] => Err(format!(
             "the case has no such object{}",
-            nearest(written, world.objects().map(|object| object.name.as_str()))
+            nearest(written, dump.objects().map(|object| object.name.as_str()))
         )),
         _ => Err(format!("this could be any of {}; write KIND/NAMESPACE/NAME", found.join(", "))),
     }

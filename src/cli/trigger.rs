@@ -9,7 +9,7 @@ use super::install::Running;
 use super::options::{Global, Install};
 use super::{Failure, Outcome, output};
 use crate::model::{duration, time};
-use crate::state::{self, Controls, JobState, Saved};
+use crate::state::{self, Controls, Overview, Report};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,9 +26,9 @@ pub struct Args {
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let running = Running::find(&args.install, global).await?;
-    check_runnable(&args.job, running.job(&args.job)?, &running.saved.controls)?;
+    check_runnable(&args.job, running.job(&args.job)?, &running.state.controls)?;
     let token = format!("{} {:08x}", time::format(running.cluster.now()), fastrand::u32(..));
-    running.request([(format!("trigger.{}", args.job), token.into())].into_iter().collect()).await?;
+    running.request([(Controls::trigger_key(&args.job), token.into())].into_iter().collect()).await?;
     writeln!(stdout(), "{}: triggered", args.job)?;
     if !args.wait {
         return Ok(());
@@ -44,7 +44,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     state.summary.last_run.and_then(|run| run.failure).map_or(Ok(()), |failure| Err(Failure::Failed(failure)))
 }
 
-fn check_runnable(name: &str, state: &JobState, controls: &Controls) -> Outcome {
+fn check_runnable(name: &str, state: &Report, controls: &Controls) -> Outcome {
     let (reason, message) = &state.readiness;
     if controls.is_paused(name) {
         Err(Failure::Failed(format!("{name} is paused; `sexton resume` first")))
@@ -56,20 +56,17 @@ fn check_runnable(name: &str, state: &JobState, controls: &Controls) -> Outcome 
 }
 
 /// The job's state once its latest trigger, ours or a later one, has been answered.
-async fn answer(running: &Running, job: &str) -> Result<JobState, Failure> {
-    let mut changes = running.cluster.follow(&state::address(&running.lease));
+async fn answer(running: &Running, job: &str) -> Result<Report, Failure> {
+    let mut changes = running.cluster.follow(&state::control_map(&running.lease));
     loop {
         let config_map = match changes.next().await.expect("a watch never ends") {
             Ok(object) => object.and_then(|object| object.value()).unwrap_or_default(),
             Err(error) if error.is_transient() || error.is(410) => continue,
             Err(error) => return Err(error.into()),
         };
-        let Saved { mut jobs, controls } = Saved::read(&config_map).map_err(Failure::Failed)?;
-        let state = jobs
-            .remove(job)
-            .filter(|state| state.absent_since.is_none())
-            .ok_or_else(|| Failure::Failed(format!("{job} has been removed")))?;
-        if state.answered_trigger.as_ref() == controls.triggers.get(job) {
+        let Overview { mut reports, controls } = Overview::read(&config_map).map_err(Failure::Failed)?;
+        let state = reports.remove(job).ok_or_else(|| Failure::Failed(format!("{job} has been removed")))?;
+        if state.answered_trigger.as_ref() == controls.trigger(job) {
             return Ok(state);
         }
         check_runnable(job, &state, &controls)?;

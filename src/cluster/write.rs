@@ -1,7 +1,9 @@
 //! Requests for single objects: a job's conditional writes, and Sexton's own records.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, future, stream};
 use serde_json::{Value, json};
 
 use super::client::READ_ATTEMPTS;
@@ -12,10 +14,19 @@ use crate::job::permissions::Permission;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 
+/// What a write did.
+pub enum Written {
+    /// The server had nothing to change.
+    Nothing,
+    /// The object now has this resourceVersion.
+    Patched(String),
+    Done,
+}
+
 impl Cluster {
     /// Sends a decided write once, on condition that the object is still the one decided on.
-    /// Returns whether anything changed. CloudEvents go through [`super::outbound`] instead.
-    pub async fn write(&self, intent: &Intent) -> Result<bool, Error> {
+    /// CloudEvents go through [`super::outbound`] instead.
+    pub async fn write(&self, intent: &Intent) -> Result<Written, Error> {
         let object = intent.object();
         let address = Address::of(object);
         let preconditions = json!({"uid": object.uid, "resourceVersion": object.resource_version});
@@ -38,19 +49,20 @@ impl Cluster {
                 let request =
                     address.request("patch").query(&[("fieldManager", "sexton"), ("fieldValidation", "Strict")]);
                 let patched = self.exchange(&address.resource, &request.json(&patch).metadata_only(true)).await?;
-                return Ok(patched.resource_version != object.resource_version);
+                let is_same = patched.resource_version == object.resource_version;
+                return Ok(if is_same { Written::Nothing } else { Written::Patched(patched.resource_version.clone()) });
             }
             Change::CreateJob(body) | Change::Event(body) => {
                 let resource = built_in(if matches!(intent.change(), Change::Event(_)) { "events" } else { "jobs" });
                 return match self.create(&resource, body).await {
                     // The name comes from the job, the rule and the uid, so it is this very one.
-                    Err(error) if error.is(409) => Ok(false),
-                    result => result.map(|_| true),
+                    Err(error) if error.is(409) => Ok(Written::Nothing),
+                    result => result.map(|_| Written::Done),
                 };
             }
             Change::CloudEvent(_) => unreachable!("a CloudEvent is not a request to the cluster"),
         };
-        self.send(&request).await.map(|_| true)
+        self.send(&request).await.map(|_| Written::Done)
     }
 
     /// Reads an object, trying again while the server is busy or away.
@@ -96,8 +108,13 @@ impl Cluster {
         self.exchange(&address.resource, &request.json(patch)).await
     }
 
-    /// Whether the API server grants us a permission.
-    pub async fn may(&self, permission: &Permission) -> Result<bool, Error> {
+    /// Those of these permissions that the API server does not grant us.
+    pub async fn lacking(&self, permissions: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, Error> {
+        let review = |permission| async { self.may(&permission).await.map(|may| (!may).then_some(permission)) };
+        stream::iter(permissions).map(review).buffer_unordered(4).try_filter_map(future::ok).try_collect().await
+    }
+
+    async fn may(&self, permission: &Permission) -> Result<bool, Error> {
         let (resource, subresource) = permission.resource.split_once('/').unwrap_or((&permission.resource, ""));
         let attributes = json!({"verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource, "namespace": permission.namespace, "name": permission.name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});

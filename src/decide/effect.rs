@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Change, Input, Intent};
+use super::{Change, Input, Intent, Once};
 use crate::expr::{Error, Expr, Scope};
 use crate::job::selector::is_label_value;
-use crate::job::{Action, Metadata, Rule, digest};
+use crate::job::{Action, Metadata, Rule, digest, hash};
 use crate::model::Object;
 use crate::model::time::{self, Time};
 
@@ -22,16 +22,14 @@ pub fn intent(
     upcoming: Option<Time>,
 ) -> Result<Option<Intent>, Error> {
     let Input { job, object, .. } = *input;
-    let mark = rule.action.fires_once().then(|| {
-        // A warning is given again when its time moves.
-        let occasion = due.filter(|_| matches!(rule.action, Action::Report { .. })).map(time::format);
-        let occasion = occasion.map(|occasion| format!("-{}", digest(&[&occasion], 8)));
-        digest(&[&job.name, &rule.name, &object.uid], 12) + &occasion.unwrap_or_default()
-    });
-    if mark.as_ref().is_some_and(|mark| input.memory.fired.contains(mark)) {
+    let identity = [&*job.name, &rule.name, &object.uid];
+    let once = match rule.action {
+        Action::Report { event: true, .. } => Some(Once::Event(hash(&identity), due)),
+        _ => rule.action.needs_a_record().then(|| Once::Action(hash(&identity))),
+    };
+    if once.is_some_and(|once| input.memory.has_sent(once)) {
         return Ok(None);
     }
-    let id = mark.as_deref().unwrap_or_default();
     let (change, takes_away) = match &rule.action {
         Action::Delete(delete) => (Some(Change::Delete(delete.propagation, delete.grace_period_seconds)), true),
         Action::Evict(evict) => (Some(Change::Evict(evict.grace_period_seconds)), true),
@@ -39,7 +37,9 @@ pub fn intent(
         Action::Report { reason, .. } => {
             let upcoming = upcoming.map(|due| format!("; the job acts on this object at {}", time::format(due)));
             let message = format!("Sexton job {}: {reason}{}", job.name, upcoming.unwrap_or_default());
-            (Some(Change::Event(event(input, rule, id, &message))), false)
+            let occasion = due.map(|due| format!("-{}", digest(&[&time::format(due)], 8)));
+            let id = digest(&identity, 12) + &occasion.unwrap_or_default();
+            (Some(Change::Event(event(input, rule, &id, &message))), false)
         }
         Action::Mark { field, set, remove } => {
             (if_changed(object, marks(scope, *field, set, remove)?)?, !remove.is_empty())
@@ -56,22 +56,14 @@ pub fn intent(
         Action::Patch(merge) => (if_changed(object, checked_patch(object, scope.json(merge)?)?)?, true),
         Action::CreateJob { namespace, env, template, .. } => {
             let namespace = namespace.as_deref().unwrap_or(&object.namespace);
-            (
-                Some(Change::CreateJob(batch_job(
-                    input,
-                    rule,
-                    id,
-                    namespace,
-                    template,
-                    &environment(input, rule, scope, env)?,
-                ))),
-                false,
-            )
+            let environment = environment(input, rule, scope, env)?;
+            let created = batch_job(input, rule, &digest(&identity, 12), namespace, template, &environment);
+            (Some(Change::CreateJob(created)), false)
         }
         Action::CloudEvent { type_, data, .. } => {
             let event = json!({
                 "specversion": "1.0",
-                "id": digest(&[&job.name, &rule.name, &object.uid], 32),
+                "id": digest(&identity, 32),
                 "source": format!("/sexton/{}/{}", job.name, rule.name),
                 "type": type_.clone().unwrap_or_else(|| format!("dev.sexton.{}.{}", job.name, rule.name)),
                 "subject": object.to_string(),
@@ -82,7 +74,7 @@ pub fn intent(
             (Some(Change::CloudEvent(event)), false)
         }
     };
-    Ok(change.map(|change| Intent { object: object.detached(), change, takes_away, mark }))
+    Ok(change.map(|change| Intent { object: object.detached(), change, takes_away, once }))
 }
 
 fn failed<T>(message: &str) -> Result<T, Error> {

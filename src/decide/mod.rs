@@ -1,15 +1,23 @@
 //! `(job, object, facts, now) → Decision`, with the protections. Only this module makes an [`Intent`].
 
+mod circumstances;
 mod effect;
 pub mod index;
+mod input;
+mod memory;
 mod protection;
 pub mod reason;
 mod rules;
+mod tally;
 mod verdict;
 
+pub use circumstances::{Circumstances, RECHECK};
+pub use input::{Input, Knowledge};
+pub use memory::{Mark, Memory, Once, Timer};
 pub use protection::{KEEP, RESTORED};
-pub use rules::{Input, Knowledge, Unfinished, decide};
-pub use verdict::{Change, Decision, Intent, Memory, Step, Verdict};
+pub use rules::decide;
+pub use tally::Tally;
+pub use verdict::{Change, Decision, Intent, Step, Unfinished, Verdict};
 
 #[cfg(test)]
 mod tests;

@@ -12,7 +12,7 @@ pub const LOOKUP_UNKNOWN: &str = "lookup-unknown";
 /// Outside the target's namespaces; such an object is not counted or shown.
 pub const NOT_SELECTED: &str = "not-selected";
 pub const TERMINATING: &str = "terminating";
-/// The object is already as the action would make it, or the action has fired.
+/// The object is already as the action would make it, or the action was already sent.
 pub const UNCHANGED: &str = "unchanged";
 pub const EXPRESSION: &str = "expression";
 
@@ -22,6 +22,8 @@ pub const MAX_RUNNING: &str = "max-running";
 pub const DISRUPTION_BUDGET: &str = "disruption-budget";
 /// Its `for` has run out, but one of the job's watches is down.
 pub const UNWATCHED: &str = "unwatched";
+/// Sexton keeps having to write to this name, so it is pausing.
+pub const CONTESTED: &str = "contested";
 pub const STATE_FULL: &str = "state-full";
 pub const SECRET_NOT_ARCHIVED: &str = "secret-not-archived";
 /// Somebody else removed it first.

@@ -1,20 +1,12 @@
 //! Tries a job's rules on one object.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::index::{Bucket, ranking};
-use super::{Decision, Memory, Step, Verdict, effect, protection, reason};
+use super::{Decision, Input, Knowledge, Step, Timer, Unfinished, Verdict, effect, protection, reason};
 use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
-use crate::job::{Action, Job, Keep, Rule};
-use crate::model::Object;
+use crate::job::{Action, Keep, Rule};
 use crate::model::time::{self, Time};
-
-/// The facts at hand. It answers at once; fetching what is pending is the caller's business.
-pub trait Knowledge: Send + Sync {
-    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>>;
-    fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data>;
-}
 
 struct AsFacts(Arc<dyn Knowledge>);
 
@@ -31,27 +23,11 @@ impl Facts for AsFacts {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Input<'a> {
-    pub job: &'a Job,
-    pub object: &'a Object,
-    pub knowledge: &'a Arc<dyn Knowledge>,
-    pub memory: &'a Memory,
-    pub now: Time,
-    pub allowance: Allowance,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Unfinished {
-    /// Fetch this, and decide again.
-    Needs(Question),
-    /// Decide again with [`Allowance::Full`].
-    Costly,
-}
-
 /// With `steps`, also says how each rule fared.
 pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decision, Unfinished> {
-    steps.iter_mut().for_each(|steps| steps.clear());
+    if let Some(steps) = &mut steps {
+        steps.clear();
+    }
     let Input { job, object, .. } = input;
     let not_selected = || Decision::new(Verdict::Skip, None, Some(reason::NOT_SELECTED.into()));
     if !object.home().is_empty() && !job.target.covers(object.home()) {
@@ -68,7 +44,7 @@ pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decisio
         waiting: None,
         already_going: None,
         wake: None,
-        timers: BTreeMap::new(),
+        timers: Vec::new(),
     };
     let decided = trial.is_selected().and_then(|selected| if selected { trial.run() } else { Ok(not_selected()) });
     let decision = decided.or_else(|error| trial.failed(error))?;
@@ -87,7 +63,7 @@ struct Trial<'a, 's> {
     /// A rule that would remove the object, were it not terminating.
     already_going: Option<usize>,
     wake: Option<Time>,
-    timers: BTreeMap<String, Time>,
+    timers: Vec<Timer>,
 }
 
 impl<'a> Trial<'a, '_> {
@@ -134,9 +110,10 @@ impl<'a> Trial<'a, '_> {
             hold = self.hold(rule)?;
         }
         if let (None, Some(period)) = (&hold, rule.for_) {
-            let since = self.input.memory.timers.get(&rule.fingerprint).map_or(now, |since| now.min(*since));
+            let running = self.input.memory.timers.iter().find(|timer| timer.rule == rule.fingerprint);
+            let since = running.map_or(now, |timer| now.min(timer.since));
             self.say(|| format!("has matched since {}", time::format(since)));
-            self.timers.insert(rule.fingerprint.clone(), since);
+            self.timers.push(Timer { rule: rule.fingerprint, since });
             due = due.max(Some(since + period));
         }
         if let Some(due) = is_ahead(due) {
@@ -179,7 +156,9 @@ impl<'a> Trial<'a, '_> {
                             until.map(|until| format!(", until {}", time::format(until))).unwrap_or_default()
                         )
                     });
-                    until.into_iter().for_each(|until| self.wake_at(until));
+                    if let Some(until) = until {
+                        self.wake_at(until);
+                    }
                     return Ok(Some(hold.reason.clone()));
                 }
             }

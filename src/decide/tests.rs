@@ -8,6 +8,7 @@ use super::*;
 use crate::expr::{Allowance, Answer, Data};
 use crate::job::Job;
 use crate::job::tests::job;
+use crate::model::Object;
 use crate::model::resource::built_in;
 use crate::model::time::Time;
 

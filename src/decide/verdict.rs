@@ -1,11 +1,11 @@
 //! What a decision says.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Once, Timer, reason};
 use crate::expr::Question;
 use crate::model::Object;
 use crate::model::time::Time;
@@ -46,10 +46,13 @@ pub struct Decision {
     pub due: Option<Time>,
     /// When the verdict could change with no change to the object or the facts.
     pub wake: Option<Time>,
+    /// When to try again a write that was held back or failed.
+    pub retry: Option<Time>,
     /// The write for `act`, or the Event for a `report`.
     pub intent: Option<Intent>,
     /// The timers that run from now on; any other has stopped.
-    pub timers: BTreeMap<String, Time>,
+    pub timers: Vec<Timer>,
+    /// The facts that it rests on.
     pub asked: Vec<Question>,
 }
 
@@ -62,36 +65,37 @@ impl Decision {
             message: None,
             due: None,
             wake: None,
+            retry: None,
             intent: None,
-            timers: BTreeMap::new(),
+            timers: Vec::new(),
             asked: Vec::new(),
         }
+    }
+
+    /// For an object that could not be read.
+    pub fn failed(rule: Option<usize>, error: &impl ToString) -> Self {
+        Self { message: Some(error.to_string()), ..Self::new(Verdict::Error, rule, Some(reason::FAILED.into())) }
     }
 
     pub fn is_because(&self, reason: &str) -> bool {
         self.reason.as_deref() == Some(reason)
     }
-}
 
-/// What is remembered of one uid between decisions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Memory {
-    /// Since when each rule, by fingerprint, has matched.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub timers: BTreeMap<String, Time>,
-    /// The marks of the once-only actions that have been done.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub fired: BTreeSet<String>,
-    /// Set when the object was last seen leaving the job's selectors, maybe to come back.
-    #[serde(default, rename = "absentSince", skip_serializing_if = "Option::is_none")]
-    pub absent_since: Option<Time>,
-}
+    /// Whether the action is due and was not done.
+    pub fn is_left_over(&self) -> bool {
+        [reason::MAX_ACTIONS, reason::MAX_RUNNING, reason::STATE_FULL, reason::FAILED]
+            .iter()
+            .any(|reason| self.is_because(reason))
+    }
 
-impl Memory {
-    /// A mark may end in `-OCCASION`; only the latest occasion is kept.
-    pub fn fire(&mut self, mark: &str) {
-        self.fired.retain(|earlier| earlier.split('-').next() != mark.split('-').next());
-        self.fired.insert(mark.to_owned());
+    /// Replaces the verdict of a write that is not made. A report stays a report, whatever becomes of its Event.
+    pub fn end(&mut self, verdict: Verdict, reason: &str, retry: Option<Time>) {
+        if self.verdict != Verdict::Report || reason == reason::GONE {
+            self.verdict = verdict;
+            self.reason = Some(reason.into());
+        }
+        self.retry = retry;
+        self.intent = None;
     }
 }
 
@@ -101,7 +105,7 @@ pub struct Intent {
     pub(super) object: Object,
     pub(super) change: Change,
     pub(super) takes_away: bool,
-    pub(super) mark: Option<String>,
+    pub(super) once: Option<Once>,
 }
 
 impl Intent {
@@ -118,14 +122,14 @@ impl Intent {
         self.takes_away
     }
 
-    /// For a once-only action, what to add to [`Memory::fired`] when it is done.
-    pub fn mark(&self) -> Option<&str> {
-        self.mark.as_deref()
+    /// What to remember when it has been sent, if it leaves no trace on the object.
+    pub fn once(&self) -> Option<Once> {
+        self.once
     }
 }
 
 /// Each holds the body to send, without preconditions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Change {
     Delete(crate::job::spec::Propagation, Option<u32>),
     Evict(Option<u32>),
@@ -142,4 +146,13 @@ pub struct Step {
     pub text: String,
     /// The facts that were first read for it.
     pub asked: Vec<Question>,
+}
+
+/// Why there is no decision yet.
+#[derive(Debug, PartialEq)]
+pub enum Unfinished {
+    /// Fetch this, and decide again.
+    Needs(Question),
+    /// Decide again with [`Allowance::Full`].
+    Costly,
 }

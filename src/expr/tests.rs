@@ -3,6 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::{Document, Sketch};
 
 fn object() -> Value {
     json!({

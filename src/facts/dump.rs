@@ -6,24 +6,18 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
-use tokio::time::Instant;
 
+use super::allowance::index_entry;
+use crate::decide::Knowledge;
 use crate::decide::index::{Bucket, Index};
-use crate::decide::{self, Decision, Input, Knowledge, Memory, Step, reason};
 use crate::expr::{Answer, Data};
-use crate::facts::view::{index_entry, with_allowance};
 use crate::job::yaml::Document;
 use crate::job::{Error, Job, Selection};
 use crate::model::Object;
 use crate::model::resource::{self, BUILT_IN, Catalog, Resource};
-use crate::model::time::Time;
-use crate::state::Store;
-use crate::write::budget::Budget;
-use crate::write::writer as pipeline;
-use crate::write::writer::Decided;
 
 /// All the objects that there are.
-pub struct World {
+pub struct Dump {
     pub catalog: Catalog,
     /// In the order of a list; the value is for selectors.
     objects: BTreeMap<String, (Object, Value)>,
@@ -38,12 +32,14 @@ pub struct Assumptions {
     pub unreadable: Vec<String>,
     /// How long every rule has been watched to match.
     pub watched_for: TimeDelta,
+    /// Whether there is an archive, and it takes Secrets.
+    pub archives_secrets: bool,
 }
 
-impl World {
+impl Dump {
     /// Of two objects with one name, the later stands.
     pub fn new(documents: Vec<Document>) -> Result<Self, Error> {
-        let mut world = Self { catalog: BUILT_IN.clone(), objects: BTreeMap::new() };
+        let mut dump = Self { catalog: BUILT_IN.clone(), objects: BTreeMap::new() };
         let mut resources = HashMap::new();
         for document in documents {
             let wrong = |message| document.locate(Error::at("", message));
@@ -55,16 +51,16 @@ impl World {
             let namespaced = document.value["metadata"]["namespace"].is_string();
             let resource = resources
                 .entry((api_version.to_owned(), kind.to_owned()))
-                .or_insert_with(|| world.learn(api_version, kind, namespaced));
+                .or_insert_with(|| dump.learn(api_version, kind, namespaced));
             let object = Object::parse(resource, document.value.to_string().into(), false);
             let object = object.ok_or_else(|| {
                 wrong(
                     "an object needs a metadata.name, and its name, namespace, uid and resourceVersion must be strings",
                 )
             })?;
-            world.objects.insert(object.to_string(), (object, document.value));
+            dump.objects.insert(object.to_string(), (object, document.value));
         }
-        Ok(world)
+        Ok(dump)
     }
 
     fn learn(&mut self, api_version: &str, kind: &str, namespaced: bool) -> Arc<Resource> {
@@ -101,6 +97,25 @@ impl World {
         Ok(selected.filter_map(as_listed).collect())
     }
 
+    /// The facts of one job. Each is known or unknown, and none has to be fetched.
+    pub fn knowledge(&self, job: &Job, assumptions: &Assumptions) -> Result<Arc<dyn Knowledge>, resource::Error> {
+        let mut indexes = Vec::new();
+        for related in &job.related {
+            let mut index = Index::default();
+            for object in self.select(&related.selection)? {
+                if let Some(entry) = index_entry(job, related, &object) {
+                    index.insert(&object.to_string().into(), &entry);
+                }
+            }
+            indexes.push((!assumptions.unreadable.contains(&related.name)).then_some(index));
+        }
+        let answers = job.lookups.iter().map(|lookup| {
+            let answer = assumptions.answers.get(&lookup.name).filter(|_| lookup.url.is_some());
+            answer.map(|answer| Data::from_json(&answer.to_string().into()))
+        });
+        Ok(Arc::new(Facts { indexes, answers: answers.collect() }))
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.objects.values().map(|(object, _)| object)
     }
@@ -109,15 +124,6 @@ impl World {
     pub fn has_any(&self, name: &str) -> bool {
         self.catalog.resolve(name).is_ok_and(|resource| self.objects().any(|object| object.resource.is(&resource)))
     }
-}
-
-/// One job in a [`World`].
-pub struct Rehearsal<'a> {
-    job: &'a Job,
-    pub targets: Vec<Object>,
-    pub knowledge: Arc<dyn Knowledge>,
-    memory: Memory,
-    now: Time,
 }
 
 struct Facts {
@@ -132,54 +138,5 @@ impl Knowledge for Facts {
 
     fn lookup(&self, lookup: usize, _: &[String]) -> Answer<Data> {
         self.answers[lookup].clone().map_or(Answer::Unknown, Answer::Known)
-    }
-}
-
-impl<'a> Rehearsal<'a> {
-    pub fn new(job: &'a Job, world: &World, assumptions: &Assumptions, now: Time) -> Result<Self, resource::Error> {
-        let mut indexes = Vec::new();
-        for related in &job.related {
-            let mut index = Index::default();
-            for object in world.select(&related.selection)? {
-                if let Some(entry) = index_entry(job, related, &object) {
-                    index.insert(&object.to_string().into(), &entry);
-                }
-            }
-            indexes.push((!assumptions.unreadable.contains(&related.name)).then_some(index));
-        }
-        let answers = job.lookups.iter().map(|lookup| {
-            let answer = assumptions.answers.get(&lookup.name).filter(|_| lookup.url.is_some());
-            answer.map(|answer| Data::from_json(&answer.to_string().into()))
-        });
-        let timers = job.rules.iter().map(|rule| (rule.fingerprint.clone(), now - assumptions.watched_for)).collect();
-        let knowledge = Arc::new(Facts { indexes, answers: answers.collect() });
-        Ok(Self {
-            job,
-            targets: world.select(&job.target)?,
-            knowledge,
-            memory: Memory { timers, ..Memory::default() },
-            now,
-        })
-    }
-
-    pub fn decide(&self, object: &Object, mut steps: Option<&mut Vec<Step>>) -> Decision {
-        let Self { job, knowledge, memory, now, .. } = self;
-        let decision = with_allowance(|allowance| {
-            decide::decide(Input { job, object, knowledge, memory, now: *now, allowance }, steps.as_deref_mut())
-        });
-        decision.expect("every fact is known or unknown")
-    }
-
-    /// The verdict on every target, with the caps applied.
-    pub async fn plan(&self) -> Vec<Decided> {
-        let budget = Budget::new(self.job, &Store::in_memory(), false);
-        let mut all = Vec::new();
-        for object in &self.targets {
-            let decided = Decided { object: object.clone(), decision: self.decide(object, None), seen: Instant::now() };
-            if !decided.decision.is_because(reason::NOT_SELECTED) {
-                all.push(pipeline::pretend(&budget, decided, self.now).await);
-            }
-        }
-        all
     }
 }

@@ -10,12 +10,12 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::Sources;
+use super::allowance::index_entry;
 use crate::cluster::{Error, Query};
 use crate::decide::index::{Bucket, Entry, Index};
 use crate::expr::{Answer, Question, Source};
-use crate::facts::view::index_entry;
 use crate::job::{Job, Narrowing};
-use crate::runtime::engine::Runner;
 
 /// A live read serves the writes of this long, or of as long as it took if that is longer.
 const BATCH: Duration = Duration::from_secs(2);
@@ -66,12 +66,12 @@ impl Reads {
     }
 }
 
-pub struct Snapshots(Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>);
+pub struct Listed(Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>);
 
 /// While it lives, a re-read for any write also covers this one.
 pub struct Wanted<'a>(Vec<(&'a Mutex<Reads>, Narrowing)>);
 
-impl Snapshots {
+impl Listed {
     pub fn new(job: &Job) -> Self {
         Self(job.related.iter().map(|_| Default::default()).collect())
     }
@@ -83,8 +83,8 @@ impl Snapshots {
         }
     }
 
-    /// Whether a list failed for a cause that may pass.
-    pub fn failed_in_passing(&self) -> bool {
+    /// Whether a list failed with a transient error.
+    pub fn had_a_transient_error(&self) -> bool {
         self.0.iter().any(|(reads, _)| {
             reads
                 .lock()
@@ -121,10 +121,10 @@ impl Snapshots {
         wanted
     }
 
-    pub async fn fetch(&self, runner: &Runner, source: usize, key: &[String], live: Option<Live>) {
+    pub async fn fetch(&self, sources: &Sources, source: usize, key: &[String], live: Option<Live>) {
         let (reads, fetching) = &self.0[source];
         let _turn = fetching.lock().await;
-        let own = part_for(&runner.job, source, key);
+        let own = part_for(&sources.job, source, key);
         let parts = {
             let mut reads = reads.lock();
             if reads.find(&own, live).is_some() {
@@ -141,7 +141,7 @@ impl Snapshots {
             if live.is_some() && is_cheaper && !parts.contains(&whole) { parts } else { vec![whole] }
         };
         let store = |part: Narrowing| async move {
-            let snapshot = read(runner, source, &part).await;
+            let snapshot = read(sources, source, &part).await;
             let mut reads = reads.lock();
             if part == Narrowing::default() {
                 reads.pages = snapshot.pages;
@@ -176,33 +176,33 @@ fn part_for(job: &Job, source: usize, key: &[String]) -> Narrowing {
     Narrowing { namespace: namespace.filter(|name| is_name(name)), field: field.filter(|(_, value)| is_name(value)) }
 }
 
-async fn read(runner: &Runner, source: usize, part: &Narrowing) -> Snapshot {
+async fn read(sources: &Sources, source: usize, part: &Narrowing) -> Snapshot {
     let (started, mut pages) = (Instant::now(), 0);
-    let mut index = list(runner, source, part, &mut pages).await;
+    let mut index = list(sources, source, part, &mut pages).await;
     // Half a list proves nothing, so an expired token means starting over.
     if index.as_ref().is_err_and(|error| error.is(410)) {
-        index = list(runner, source, part, &mut pages).await;
+        index = list(sources, source, part, &mut pages).await;
     }
     if let Err(error) = &index {
-        warn!(job = runner.job.name, related = runner.job.related[source].name, %error, "related objects cannot be read; what rests on them is held");
-        runner.heed(error);
+        warn!(job = sources.job.name, related = sources.job.related[source].name, %error, "related objects cannot be read; what rests on them is held");
+        sources.denials.note(error);
     }
     Snapshot { index, started, batch_ends: Instant::now() + BATCH.max(started.elapsed()), pages }
 }
 
-async fn list(runner: &Runner, source: usize, part: &Narrowing, pages: &mut usize) -> Result<Index, Error> {
-    let (job, related) = (&runner.job, &runner.job.related[source]);
-    let resources = runner.cluster().resolve(&related.selection).await?;
-    let (mut index, mut doubted) = (Index::default(), false);
+async fn list(sources: &Sources, source: usize, part: &Narrowing, pages: &mut usize) -> Result<Index, Error> {
+    let (job, related) = (&sources.job, &sources.job.related[source]);
+    let resources = sources.cluster.resolve(&related.selection).await?;
+    let (mut index, mut has_warned) = (Index::default(), false);
     for query in Query::covering(&related.selection, &resources, part) {
         let mut pager =
-            runner.cluster().pages(&query, job.page_size.max(500)).hiding_namespace(part.namespace.is_some());
+            sources.cluster.pages(&query, job.page_size.max(500)).hiding_namespace(part.namespace.is_some());
         while let Some(page) = pager.next().await? {
             *pages += 1;
             for object in &page.objects {
                 let Some(entry) = index_entry(job, related, object) else { continue };
                 if let Entry::Doubt { cause, .. } = &entry
-                    && !std::mem::replace(&mut doubted, true)
+                    && !std::mem::replace(&mut has_warned, true)
                 {
                     warn!(
                         job = job.name,

@@ -1,7 +1,19 @@
-//! Related objects and lookups: listed, watched, or from a dump.
+//! Related objects and lookups, which `decide` reads through one interface: listed, watched, or from a dump.
 
-pub mod dump;
-pub mod listed;
-pub mod lookups;
-pub mod shared_watches;
-pub mod view;
+mod allowance;
+mod decider;
+mod dump;
+mod listed;
+mod lookups;
+mod shared_watches;
+mod sources;
+mod view;
+mod watched;
+
+pub use decider::Decider;
+pub use dump::{Assumptions, Dump};
+pub use lookups::Lookups;
+pub use shared_watches::{SharedWatch, SharedWatches, Subscriber};
+pub use sources::{Resolved, Sources};
+pub use view::View;
+pub use watched::{AtHand, Condition, Indexes};

@@ -1,19 +1,18 @@
-//! One watch for all the jobs that need it. No objects are cached here: when a job joins, the
-//! watch lists again.
+//! One watch for all the jobs that need it. No objects are cached here, so a job that joins later lists for itself.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::cluster::{Cluster, Event, Query};
+use crate::cluster::{Cluster, Event, Query, revision};
 
 /// Jobs that start together share their first list.
 const GATHER: Duration = Duration::from_millis(30);
@@ -21,12 +20,16 @@ const GATHER: Duration = Duration::from_millis(30);
 const PATIENCE: Duration = Duration::from_millis(500);
 /// Shorter waits are the ordinary pace of a long list.
 const HITCH: Duration = Duration::from_millis(2);
+/// So many changes can wait while a job that joins is listing. After more, it gets a watch of its own.
+const EVENTS_WHILE_JOINING: usize = 2048;
+
+type Events = BoxStream<'static, Event>;
 
 #[derive(Default)]
-pub struct Hub(Mutex<HashMap<Query, Weak<Shared>>>);
+pub struct SharedWatches(Mutex<HashMap<Query, Weak<SharedWatch>>>);
 
 /// The watch ends when its last handle is dropped.
-pub struct Shared {
+pub struct SharedWatch {
     joiners: mpsc::UnboundedSender<Subscriber>,
     _task: AbortOnDropHandle<()>,
 }
@@ -38,13 +41,13 @@ pub struct Subscriber {
     pub page_size: u32,
 }
 
-impl Hub {
-    pub fn subscribe(&self, cluster: &Cluster, query: &Query, subscriber: Subscriber) -> Arc<Shared> {
+impl SharedWatches {
+    pub fn subscribe(&self, cluster: &Cluster, query: &Query, subscriber: Subscriber) -> Arc<SharedWatch> {
         let mut watches = self.0.lock();
         watches.retain(|_, watch| watch.strong_count() > 0);
         let shared = watches.get(query).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (joiners, joining) = mpsc::unbounded_channel();
-            Arc::new(Shared {
+            Arc::new(SharedWatch {
                 joiners,
                 _task: AbortOnDropHandle::new(tokio::spawn(share(cluster.clone(), query.clone(), joining))),
             })
@@ -56,24 +59,63 @@ impl Hub {
 }
 
 async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedReceiver<Subscriber>) {
-    let (mut subscribers, mut events, mut listing) =
-        (Vec::<(Subscriber, Duration)>::new(), futures::stream::pending().boxed(), false);
+    tokio::time::sleep(GATHER).await;
+    let first = std::iter::from_fn(|| joining.try_recv().ok());
+    let mut subscribers: Vec<_> = first.map(|subscriber| (subscriber, Duration::ZERO)).collect();
+    let page_size = subscribers.iter().map(|(subscriber, _)| subscriber.page_size).min().unwrap_or(1);
+    let mut events = cluster.watch(&query, page_size);
+    let (mut is_listing, mut broken) = (true, None);
     loop {
         tokio::select! {
-            Some(joiner) = joining.recv(), if !listing => {
-                tokio::time::sleep(GATHER).await;
-                let joiners = [joiner].into_iter().chain(std::iter::from_fn(|| joining.try_recv().ok()));
-                subscribers.extend(joiners.map(|joiner| (joiner, Duration::ZERO)));
-                events = cluster.watch(&query, subscribers.iter().map(|(subscriber, _)| subscriber.page_size).min().unwrap_or(1));
+            Some(joiner) = joining.recv(), if !is_listing => {
+                let (sender, waiting) = mpsc::channel(EVENTS_WHILE_JOINING);
+                if let Some(error) = broken.clone() {
+                    let _ = sender.try_send((joiner.feed, Event::Broken(error)));
+                }
+                subscribers.push((Subscriber { events: sender, ..joiner }, Duration::ZERO));
+                tokio::spawn(until_unsubscribed(joiner.events, joiner.feed, join(cluster.watch(&query, joiner.page_size), waiting)));
             }
             Some(event) = events.next() => {
-                listing = matches!(event, Event::Listing | Event::Listed(_));
+                is_listing = matches!(event, Event::Listing | Event::Listed(_));
+                match &event {
+                    Event::Broken(error) => broken = Some(error.clone()),
+                    Event::Watching => broken = None,
+                    _ => {}
+                }
                 for slow in deliver(&mut subscribers, joining.len(), &event).await {
-                    tokio::spawn(alone(&cluster, &query, slow));
+                    tokio::spawn(until_unsubscribed(slow.events, slow.feed, cluster.watch(&query, slow.page_size)));
                 }
             }
         }
     }
+}
+
+/// The list at the start of `own`, and then what the shared watch has seen that is newer than that list.
+fn join(own: Events, shared: mpsc::Receiver<(usize, Event)>) -> Events {
+    let list = stream::unfold((Some(own), Some(shared)), async |(own, mut shared)| {
+        let mut own = own?;
+        let event = own.next().await?;
+        let Event::Synced(listed) = event else { return Some((stream::iter([event]).boxed(), (Some(own), shared))) };
+        let changes = changes_after(listed, shared.take()?);
+        Some((stream::iter([event, Event::Watching]).chain(changes).boxed(), (None, None)))
+    });
+    list.flatten().boxed()
+}
+
+fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<(usize, Event)>) -> Events {
+    let mut is_new = move |event: &Event| match event {
+        Event::Changed(object) | Event::Deleted(object) => {
+            revision(&object.resource_version).zip(listed).is_none_or(|(changed, listed)| changed > listed)
+        }
+        Event::Listing => {
+            // The shared watch's own list replaces the joiner's.
+            listed = None;
+            true
+        }
+        _ => true,
+    };
+    let events = stream::poll_fn(move |context| shared.poll_recv(context)).map(|(_, event)| event);
+    events.filter(move |event| std::future::ready(is_new(event))).boxed()
 }
 
 /// Each subscriber comes with how long it has kept the others waiting. Takes out those that are too slow.
@@ -99,15 +141,8 @@ async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, 
     slow
 }
 
-/// Ends when the job stops listening.
-fn alone(cluster: &Cluster, query: &Query, subscriber: Subscriber) -> BoxFuture<'static, ()> {
-    let mut events = cluster.watch(query, subscriber.page_size);
-    async move {
-        while let Some(event) =
-            tokio::select! { event = events.next() => event, () = subscriber.events.closed() => None }
-        {
-            let _ = subscriber.events.send((subscriber.feed, event)).await;
-        }
+async fn until_unsubscribed(subscriber: mpsc::Sender<(usize, Event)>, feed: usize, mut events: Events) {
+    while let Some(event) = tokio::select! { event = events.next() => event, () = subscriber.closed() => None } {
+        let _ = subscriber.send((feed, event)).await;
     }
-    .boxed()
 }

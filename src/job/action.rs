@@ -69,8 +69,17 @@ impl Action {
         matches!(self, Self::Delete(_) | Self::Evict(_))
     }
 
+    /// Whether it starts a container or sends a message, which the next leader must not repeat.
+    pub fn needs_a_record(&self) -> bool {
+        matches!(self, Self::CreateJob { .. } | Self::CloudEvent { .. })
+    }
+
+    pub fn archives(&self) -> bool {
+        matches!(self, Self::Delete(delete) if delete.archive)
+    }
+
     /// Whether it leaves no trace on the object, so that having done it must be remembered.
     pub fn fires_once(&self) -> bool {
-        matches!(self, Self::CreateJob { .. } | Self::CloudEvent { .. } | Self::Report { event: true, .. })
+        self.needs_a_record() || matches!(self, Self::Report { event: true, .. })
     }
 }

@@ -19,7 +19,7 @@ pub mod yaml;
 
 pub use action::{Action, Metadata};
 pub use error::Error;
-pub use model::{Hold, Job, Keep, Lookup, Narrowing, Related, Rule, Selection, digest};
+pub use model::{Hold, Job, Keep, Lookup, Narrowing, Related, Rule, Selection, digest, hash};
 pub use params::Setting;
 
 #[cfg(test)]

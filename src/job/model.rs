@@ -137,7 +137,7 @@ pub struct Lookup {
 pub struct Rule {
     pub name: String,
     /// Changes when the rule, or anything that it can read, is edited. Timers are kept under it.
-    pub fingerprint: String,
+    pub fingerprint: u32,
     pub when: Expr,
     pub due: Option<Expr>,
     pub for_: Option<TimeDelta>,
@@ -160,6 +160,11 @@ pub struct Keep {
 }
 
 impl Job {
+    /// Whether a decision can depend on what is remembered of the object.
+    pub fn remembers_objects(&self) -> bool {
+        self.rules.iter().any(|rule| rule.for_.is_some() || rule.action.fires_once())
+    }
+
     /// What can be known only once the target's names are resolved.
     pub fn check_target(&self, resource: &Resource) -> Result<(), String> {
         let picks_namespaces = self.selected_namespaces.is_some() || !self.target.namespaces.is_empty();
@@ -187,8 +192,13 @@ impl Job {
     }
 }
 
-/// Hexadecimal digits that identify `parts`. Stored state and the names of Jobs rest on it.
+/// Up to 32 bytes that identify `parts`. Stored state and the names of Jobs rest on it.
+pub fn hash<const BYTES: usize>(parts: &[&str]) -> [u8; BYTES] {
+    let whole = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize();
+    std::array::from_fn(|place| whole[place])
+}
+
+/// The start of [`hash`] in hexadecimal digits.
 pub fn digest(parts: &[&str], digits: usize) -> String {
-    let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
-    format!("{:x}", hash.finalize())[..digits].to_owned()
+    hash::<32>(parts).iter().take(digits / 2).map(|byte| format!("{byte:02x}")).collect()
 }

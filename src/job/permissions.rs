@@ -62,8 +62,7 @@ pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> 
             // selector, by a list.
             let by_get = job.target.labels.is_none() && job.target.fields.is_none();
             let fires = job.rules.iter().any(|rule| rule.action.fires_once() && !job.dry_run);
-            let archives =
-                job.rules.iter().any(|rule| matches!(&rule.action, Action::Delete(delete) if delete.archive));
+            let archives = job.rules.iter().any(|rule| rule.action.archives());
             let reads_whole = archives && job.target.metadata_only && !job.dry_run;
             if reads_whole || (by_get && (job.watch || fires || !writes.is_empty())) {
                 permissions.insert(Permission::new("get", &resource, place));

@@ -334,7 +334,7 @@ parts! {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Deserialize, Serialize, JsonSchema)]
 pub enum Propagation {
     #[default]
     Background,

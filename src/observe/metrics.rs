@@ -1,6 +1,7 @@
-//! `/metrics`, built from the board at each scrape, so that ages grow while nothing happens.
+//! `/metrics`, built from the statuses at each scrape, so that ages grow while nothing happens.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 
 use chrono::TimeDelta;
 use prometheus::TextEncoder;
@@ -10,7 +11,7 @@ use super::Replica;
 use crate::decide::{Verdict, reason};
 use crate::job::{Action, Job};
 use crate::model::time::Time;
-use crate::status::{Activity, Status};
+use crate::status::{Activity, Problem, Status};
 
 /// How long a watch may go without being whole and free of errors.
 const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);
@@ -59,7 +60,7 @@ pub fn render(replica: &Replica) -> String {
     let leading = process(&mut scrape, replica);
     let now = replica.engine.cluster.now();
     if leading {
-        let has_jobs = replica.engine.board.has_jobs.load(std::sync::atomic::Ordering::Relaxed);
+        let has_jobs = replica.engine.statuses.has_jobs.load(Ordering::Relaxed);
         scrape.put(
             "sexton_jobs_loaded",
             "1 once the leader has read its state and its jobs.",
@@ -67,12 +68,11 @@ pub fn render(replica: &Replica) -> String {
             f64::from(has_jobs),
         );
     }
-    let jobs = replica.engine.board.jobs.lock().clone();
-    for (name, status) in jobs {
-        let status = status.lock();
-        job_counters(&mut scrape, &name, &status);
+    for job in replica.engine.statuses.all() {
+        let (name, status) = (&job.name, job.read());
+        job_counters(&mut scrape, name, &status);
         if leading && status.activity != Activity::Standby {
-            job_gauges(&mut scrape, &name, &status, now);
+            job_gauges(&mut scrape, name, &status, now);
         }
     }
     #[cfg(target_os = "linux")]
@@ -119,6 +119,12 @@ fn process(scrape: &mut Scrape, replica: &Replica) -> bool {
             count as f64,
         );
     }
+    scrape.put(
+        "sexton_state_written_bytes_total",
+        "Bytes that this replica has sent to the ConfigMaps of the state.",
+        &[],
+        replica.engine.statuses.state_written_bytes.load(Ordering::Relaxed) as f64,
+    );
     let mut requests = replica.engine.cluster.stats.0.lock().clone();
     for verb in ["get", "list", "watch", "create", "update", "patch", "delete"] {
         requests.entry((verb, if verb == "create" { 201 } else { 200 })).or_default();
@@ -186,13 +192,25 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
     let mut gauge = |metric, help, value| scrape.put(metric, help, &[("job_name", name)], value);
     gauge(
         "sexton_job_ready",
-        "1 unless the job is broken, or lacks a resource, a right or its state.",
+        "1 unless the job is broken, or lacks a resource, a permission or its state.",
         f64::from(status.problems.is_empty()),
     );
     gauge(
         "sexton_job_active",
         "1 unless the job is suspended, paused, not applicable or stopped.",
         f64::from(is_running),
+    );
+    let has = |problem| f64::from(status.problems.contains_key(&problem));
+    gauge(
+        "sexton_state_bytes",
+        "The room that the job's timers and sent actions take in the state.",
+        status.state_bytes as f64,
+    );
+    gauge("sexton_state_full", "1 while the job has no room left in the state.", has(Problem::StateFull));
+    gauge(
+        "sexton_state_unreadable",
+        "1 while the job is stopped because some of its state could not be read.",
+        has(Problem::StateUnreadable),
     );
     gauge("sexton_job_dry_run", "1 if the job writes nothing.", f64::from(job.is_some_and(|job| job.dry_run)));
     gauge("sexton_backlog_objects", "Objects that are due and not yet done.", summary.backlog.objects as f64);
@@ -245,8 +263,15 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
         unix(job.and_then(|job| success_deadline(job, status))),
     );
 
-    let own_holds =
-        [reason::KEEP, reason::SYSTEM_NAMESPACE, reason::MAX_ACTIONS, reason::RELATED_UNKNOWN, reason::LOOKUP_UNKNOWN];
+    let own_holds = [
+        reason::KEEP,
+        reason::SYSTEM_NAMESPACE,
+        reason::MAX_ACTIONS,
+        reason::RELATED_UNKNOWN,
+        reason::LOOKUP_UNKNOWN,
+        reason::CONTESTED,
+        reason::STATE_FULL,
+    ];
     let mut reasons: BTreeSet<_> = summary.tally.rows().map(|(verdict, reason, _)| (verdict, reason)).collect();
     reasons.extend(own_holds.map(|reason| (Verdict::Hold, reason)));
     reasons.extend([reason::EXPRESSION, reason::FAILED].map(|reason| (Verdict::Error, reason)));

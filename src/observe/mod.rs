@@ -1,9 +1,8 @@
-//! What operators see: logs, metrics, the status page, and the statuses of SextonJobs.
+//! What operators see: logs, metrics and the status page.
 
 pub mod log;
 pub mod metrics;
 pub mod page;
-pub mod resources;
 pub mod server;
 
 use std::sync::Arc;
@@ -12,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::cluster::Address;
 use crate::leader::Standing;
-use crate::runtime::engine::Engine;
+use crate::runtime::Engine;
 
 /// Everything that there is to say about this process.
 pub struct Replica {

@@ -56,7 +56,9 @@ fn page(replica: &Replica) -> Markup {
 }
 
 fn work(replica: &Replica, now: Time) -> Markup {
-    let (jobs, recent) = (replica.engine.board.snapshot(), replica.engine.board.recent.lock().clone());
+    let statuses = &replica.engine.statuses;
+    let jobs: Vec<_> = statuses.all().iter().map(|job| (job.name.clone(), job.read().clone())).collect();
+    let recent = statuses.recent();
     let mut notable: Vec<_> = jobs
         .iter()
         .flat_map(|(job, status)| status.notable.iter().map(move |(object, why)| (job, object, why)))

@@ -7,65 +7,71 @@ use tokio::sync::{Notify, SetOnce, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
+use super::readiness::{POLL, check_permissions, resources_change};
+use super::{Engine, scheduler};
 use crate::cluster::Error;
-use crate::runtime::engine::Runner;
-use crate::runtime::readiness::POLL;
-use crate::runtime::scheduler;
 use crate::status::{Activity, Problem};
 use crate::sweep::{Mode, sweep};
-use crate::watch::reconcile;
+use crate::watch::watch;
+use crate::write::Writer;
 
 /// Never ends. It starts over when the job's resources come or go.
-pub async fn drive(runner: Arc<Runner>, lease_duration: Duration) {
-    let name = &runner.job.name;
-    let stand = |activity, cause: Option<Error>| {
-        let mut status = runner.status.lock();
-        (status.activity, status.sweep) = (activity, None);
-        let is_passing = cause.as_ref().is_some_and(Error::is_transient);
+pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease_duration: Duration) {
+    let (sources, status, job) = (&writer.sources, &writer.status, &writer.sources.job);
+    let is_of_a_current_rule = |fingerprint| job.rules.iter().any(|rule| rule.fingerprint == fingerprint);
+    let cause = "the rule, or something that it reads, was edited";
+    sources.decider.store.restart_timers(cause, None, |timer| !is_of_a_current_rule(timer.rule));
+    let show = |activity, cause: Option<Error>| {
+        status.set_activity(activity);
+        let is_transient = cause.as_ref().is_some_and(Error::is_transient);
         let message = |applies: bool| cause.as_ref().filter(|_| applies).map(Error::to_string);
-        status.set_problem(name, Problem::DiscoveryFailing, message(is_passing));
-        status.set_problem(name, Problem::ResourceMissing, message(!is_passing));
+        status.set_problem(Problem::DiscoveryFailing, message(is_transient));
+        status.set_problem(Problem::ResourceMissing, message(!is_transient));
     };
     loop {
-        let resolved = match runner.resolve().await {
+        let resolved = match sources.resolve().await {
             Ok(resolved) => resolved,
             Err(error) => {
-                stand(Activity::Stopped, Some(error));
+                show(Activity::Stopped, Some(error));
                 sleep(POLL / 2).await;
                 continue;
             }
         };
         if resolved.targets.is_empty() {
-            info!(job = %name, resources = runner.job.target.resources.join(","), "the target is not installed; the job starts when it appears");
-            runner.status.lock().reset(Activity::NotApplicable);
-            runner.status.lock().summary.rest();
-            runner.resources_change(&resolved).await;
+            let resources = job.target.resources.join(",");
+            info!(job = %job.name, resources, "the target is not installed; the job starts when it appears");
+            status.clear_figures();
+            [Problem::Forbidden, Problem::WatchFailing]
+                .into_iter()
+                .for_each(|problem| status.set_problem(problem, None));
+            show(Activity::NotApplicable, None);
+            resources_change(sources, &resolved).await;
             continue;
         }
-        stand(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
-        runner.status.lock().summary.active_since.get_or_insert_with(|| runner.cluster().now());
-        let (checked, repaired) = (SetOnce::new(), Notify::new());
-        let (resync, resyncs) = mpsc::channel(1);
-        // Under a watch, a run is a fresh list through the watch's own queue.
+        show(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
+        status.expect_success_from(sources.cluster.now());
+        let (checked, granted) = (SetOnce::new(), Notify::new());
+        let (request_run, run_requests) = mpsc::channel(1);
         let run = || async {
-            // A run that fails for a missing right is tried again only if the right is known to be missing.
+            // A run that fails for a missing permission is tried again only if that one is known to be missing.
             let _ = timeout(POLL, checked.wait()).await;
-            if !runner.job.watch {
-                return sweep(&runner, Mode::Service, &|_| {}).await;
+            if !job.watch {
+                return sweep(&writer, Mode::Service).await;
             }
-            let (reply, report) = oneshot::channel();
-            let _ = resync.send(reply).await;
-            report.await.expect("the watch outlives its runs")
+            // Under a watch, a run is a fresh list through the watch's own queue.
+            let (request, outcome) = oneshot::channel();
+            let _ = request_run.send(request).await;
+            outcome.await.expect("the watch outlives its runs")
         };
         let activate = || {
-            runner.status.lock().activity = Activity::Active;
+            status.set_activity(Activity::Active);
             let _ = checked.set(());
         };
         tokio::select! {
-            () = runner.resources_change(&resolved) => {}
-            () = runner.check_rights(activate, &repaired) => {}
-            () = scheduler::schedule(&runner, &repaired, run) => {}
-            () = reconcile(&runner, &resolved, lease_duration, resyncs), if runner.job.watch => {}
+            () = resources_change(sources, &resolved) => {}
+            () = check_permissions(&writer, activate, &granted) => {}
+            () = scheduler::schedule(&writer, &granted, run) => {}
+            () = watch(&writer, &engine.watches, &resolved, lease_duration, run_requests), if job.watch => {}
         }
     }
 }

@@ -1,8 +1,17 @@
-//! Starts and stops jobs.
+//! Starts and stops jobs: the leader's work, the scheduler, and jobs from files and from the cluster.
 
-pub mod alarm;
-pub mod engine;
-pub mod job;
-pub mod readiness;
-pub mod scheduler;
-pub mod supervisor;
+mod alarm;
+mod engine;
+pub mod files;
+mod job;
+mod job_files;
+mod loaded;
+mod readiness;
+mod scheduler;
+pub mod sexton_jobs;
+mod supervisor;
+
+pub use engine::Engine;
+pub use job_files::JobFiles;
+pub use loaded::{Jobs, Loaded};
+pub use supervisor::Supervisor;

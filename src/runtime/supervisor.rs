@@ -1,55 +1,34 @@
-//! The leader's work for one term: one task for each job, started and stopped as the jobs change.
+//! The leader's work: one task for each job, started and stopped as the jobs and the pauses change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use chrono::TimeDelta;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
-use crate::cluster::{Address, Error};
+use super::{Engine, Jobs, Loaded, job};
+use crate::cluster::Address;
 use crate::job::Job;
 use crate::leader::Term;
-use crate::runtime::engine::Engine;
-use crate::runtime::engine::Runner;
-use crate::runtime::job::drive;
-use crate::state::{JobState, Saver, Store};
-use crate::status::{Activity, Problem, Summary};
+use crate::state::{Controls, JobStore, Keeper, Store, Summary};
+use crate::status::{Activity, JobStatus, Origin, Problem};
 
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
-const SAVE_SUMMARIES: Duration = Duration::from_secs(2);
-/// A job that is deleted and made again within this time keeps its caps and fired marks.
-const REMEMBER_ABSENT: TimeDelta = TimeDelta::days(7);
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+const LAST_SAVE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The jobs by name; `None` until they have been read.
-pub type Jobs = Option<BTreeMap<String, Loaded>>;
-
-#[derive(Clone, PartialEq)]
-pub struct Loaded {
-    pub job: Result<Arc<Job>, (Problem, String)>,
-    pub origin: Option<Origin>,
-}
-
-/// The SextonJob that a job was compiled from.
-#[derive(Clone, PartialEq)]
-pub struct Origin {
-    pub uid: String,
-    pub generation: i64,
-}
-
-pub struct Service {
+pub struct Supervisor {
     pub engine: Arc<Engine>,
     pub jobs: watch::Receiver<Jobs>,
-    pub state: Address,
+    pub lease: Address,
     /// How long standbys wait for a silent leader.
     pub lease_duration: Duration,
 }
 
-/// What a job's task was started for.
 #[derive(PartialEq)]
 enum Wanted {
     Running(Arc<Job>),
@@ -57,54 +36,37 @@ enum Wanted {
     Broken(Problem, String),
 }
 
-type Tasks = HashMap<String, ((Wanted, Option<Origin>), Option<AbortOnDropHandle<()>>)>;
+/// What a job was started as, and its task if it runs.
+struct Started {
+    wanted: Wanted,
+    origin: Option<Origin>,
+    task: Option<AbortOnDropHandle<()>>,
+}
 
-impl Service {
-    /// Puts the jobs on the board, so that their counters exist before this replica leads.
+type Tasks = HashMap<String, Started>;
+
+impl Supervisor {
+    /// Gives each job a status, so that its counters exist before this replica leads.
     pub fn announce(&self) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
-        self.engine.board.jobs.lock().retain(|name, _| jobs.contains_key(name));
+        self.engine.statuses.retain(|name| jobs.contains_key(name));
         for (name, loaded) in &jobs {
-            self.engine.board.enter(name, loaded.job.as_ref().ok());
+            self.engine.statuses.of(name, loaded.job.as_ref().ok());
         }
     }
 
-    /// Works until the term is over or `stop` resolves. Nothing is left running when it returns.
+    /// Works until this replica no longer leads, or `stop` resolves. Nothing is left running when it returns.
     pub async fn lead(&self, term: &Term, stop: impl Future<Output = ()>) {
-        let (mut tasks, mut store, mut saving) = (Tasks::new(), None, None);
+        let (mut tasks, mut keeper) = (Tasks::new(), None);
         let work = async {
-            let saver = self.load().await;
+            let keeper = keeper.insert(self.open_state(term).await);
             self.engine.prune_archive().await;
-            let store = store.insert(saver.store.clone()).clone();
-            let engine = self.engine.clone();
-            saving = Some(AbortOnDropHandle::new(tokio::spawn(
-                saver.run(term.clone(), move |error| report_state(&engine, error)),
-            )));
-            let (mut jobs, mut controls) = (self.jobs.clone(), store.controls.subscribe());
-            let mut ticks = tokio::time::interval(SAVE_SUMMARIES);
-            loop {
-                self.converge(term, &store, &mut tasks).await;
-                loop {
-                    tokio::select! {
-                        Ok(()) = jobs.changed() => break,
-                        Ok(()) = controls.changed() => break,
-                        _ = ticks.tick() => self.save_summaries(&store),
-                    }
-                    // A task ends only by a panic. Start it again rather than lose the job.
-                    if tasks
-                        .extract_if(|_, (_, task)| task.as_ref().is_some_and(|task| task.is_finished()))
-                        .inspect(|(job, _)| error!(job, "the job crashed"))
-                        .count()
-                        > 0
-                    {
-                        break;
-                    }
-                }
-            }
+            let store = keeper.store.clone();
+            tokio::join!(keeper.run(), self.supervise(term, &store, &mut tasks));
         };
         let stopping = async {
             stop.await;
-            self.engine.drain().await;
+            self.engine.writing.drain().await;
         };
         let prune = async {
             loop {
@@ -113,155 +75,180 @@ impl Service {
             }
         };
         tokio::select! { () = term.over() => {}, () = stopping => {}, () = work => {}, () = prune => {} }
-        halt(tasks.into_values().filter_map(|(_, task)| task)).await;
-        if let Some(store) = store.filter(|_| term.is_live()) {
-            self.save_summaries(&store);
-            let _unsaved = timeout(Duration::from_secs(2), store.save()).await;
+        halt(tasks.into_values()).await;
+        if let Some(mut keeper) = keeper.filter(|_| term.is_live()) {
+            self.report(&keeper.store);
+            match timeout(LAST_SAVE_TIMEOUT, keeper.close()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => warn!(%error, "the last changes to the state are not saved"),
+                Err(_) => warn!("the last changes to the state are not saved: no answer in time"),
+            }
         }
-        halt(saving).await;
-        self.engine.board.has_jobs.store(false, Ordering::Relaxed);
-        self.engine.board.jobs.lock().values().for_each(|status| status.lock().reset(Activity::Standby));
+        self.engine.statuses.has_jobs.store(false, Ordering::Relaxed);
+        for status in self.engine.statuses.all() {
+            status.reset(Activity::Standby, None, Summary::default());
+        }
     }
 
-    /// No job runs without its state: it holds the caps and the pauses.
-    async fn load(&self) -> Saver {
+    /// No job runs without its state, which holds the caps and the pauses.
+    async fn open_state(&self, term: &Term) -> Keeper {
+        let Engine { cluster, statuses, .. } = &*self.engine;
         let mut failures = 0;
         loop {
-            match Saver::load(&self.engine.cluster, &self.state).await {
-                Ok(saver) => return saver,
-                Err(error) => {
-                    failures += 1;
-                    self.announce();
-                    let jobs = self.jobs.borrow().clone().unwrap_or_default();
-                    for (name, status) in self.engine.board.jobs.lock().iter() {
-                        let mut status = status.lock();
-                        status.activity = Activity::Stopped;
-                        status.origin = jobs.get(name).and_then(|loaded| loaded.origin.clone());
-                    }
-                    report_state(&self.engine, Some(&error));
-                    sleep(error.pause(failures)).await;
-                }
+            let error = match Keeper::open(cluster, &self.lease, term, &statuses.state_written_bytes).await {
+                Ok(keeper) => return keeper,
+                Err(error) => error,
+            };
+            failures += 1;
+            self.announce();
+            let jobs = self.jobs.borrow().clone().unwrap_or_default();
+            if jobs.is_empty() {
+                warn!(%error, "cannot open the state");
             }
+            for status in statuses.all() {
+                let origin = jobs.get(&status.name).and_then(|loaded| loaded.origin.clone());
+                if status.read().activity != Activity::Stopped || status.read().origin != origin {
+                    status.reset(Activity::Stopped, origin, Summary::default());
+                }
+                status.set_problem(Problem::StateUnavailable, Some(error.to_string()));
+            }
+            sleep(error.pause(failures)).await;
+        }
+    }
+
+    /// Never ends.
+    async fn supervise(&self, term: &Term, store: &Arc<Store>, tasks: &mut Tasks) {
+        let (mut jobs, mut controls, mut errors) = (self.jobs.clone(), store.controls(), store.errors());
+        let mut ticks = tokio::time::interval(REPORT_EVERY);
+        let mut has_changed = true;
+        loop {
+            // A task ends only by a panic. Start it again rather than lose the job.
+            let crashed = tasks.extract_if(|_, started| started.task.as_ref().is_some_and(|task| task.is_finished()));
+            has_changed |= crashed.inspect(|(job, _)| error!(job, "the job crashed")).count() > 0;
+            if has_changed {
+                self.converge(term, store, tasks).await;
+            }
+            self.report(store);
+            has_changed = tokio::select! {
+                Ok(()) = jobs.changed() => true,
+                Ok(()) = controls.changed() => true,
+                _ = errors.changed() => false,
+                _ = ticks.tick() => false,
+            };
+        }
+    }
+
+    fn wanted(&self, name: &str, loaded: &Loaded, controls: &Controls) -> Wanted {
+        match &loaded.job {
+            Err((problem, message)) => Wanted::Broken(*problem, message.clone()),
+            Ok(job) if job.suspend => Wanted::Idle(Activity::Suspended),
+            Ok(_) if controls.has(&Controls::unreadable_key(name)) => Wanted::Broken(
+                Problem::StateUnreadable,
+                format!(
+                    "a part of its saved state could not be read, so it may have lost timers, caps or records of what \
+                     it sent; `sexton resume {name}` lets it go on without them"
+                ),
+            ),
+            Ok(_) if controls.is_paused(name) => Wanted::Idle(Activity::Paused),
+            Ok(job) => match self.engine.writing.allowed.check(job, true) {
+                Ok(()) => Wanted::Running(job.clone()),
+                Err(message) => Wanted::Broken(Problem::InvalidJob, message),
+            },
         }
     }
 
     async fn converge(&self, term: &Term, store: &Arc<Store>, tasks: &mut Tasks) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
-        let controls = store.controls.borrow().clone();
-        let wanted = |name: &str| {
-            let Loaded { job, origin } = jobs.get(name)?;
-            let wanted = match job {
-                Err((problem, message)) => Wanted::Broken(*problem, message.clone()),
-                Ok(job) if job.suspend => Wanted::Idle(Activity::Suspended),
-                Ok(_) if controls.is_paused(name) => Wanted::Idle(Activity::Paused),
-                Ok(job) => match self.engine.permissions.check(job, true) {
-                    Ok(()) => Wanted::Running(job.clone()),
-                    Err(message) => Wanted::Broken(Problem::InvalidJob, message),
-                },
-            };
-            Some((wanted, origin.clone()))
-        };
-        let outdated = tasks.extract_if(|name, (running, _)| wanted(name).as_ref() != Some(running));
-        halt(outdated.filter_map(|(_, (_, task))| task).collect::<Vec<_>>()).await;
-        self.save_summaries(store);
+        let controls = store.controls().borrow().clone();
+        let outdated = tasks.extract_if(|name, started| {
+            jobs.get(name)
+                .is_none_or(|own| own.origin != started.origin || self.wanted(name, own, &controls) != started.wanted)
+        });
+        halt(outdated.map(|(_, started)| started).collect::<Vec<_>>()).await;
+        self.report(store);
         self.announce();
-        self.forget_absent(store, |name| jobs.contains_key(name));
+        store.set_jobs(&Vec::from_iter(jobs.keys().map(String::as_str)), self.engine.cluster.now());
         for (name, loaded) in &jobs {
-            if let (false, Some(wanted)) = (tasks.contains_key(name), wanted(name)) {
-                let task = self.start(name, loaded, &wanted.0, term, store);
-                tasks.insert(name.clone(), (wanted, task));
+            if !tasks.contains_key(name) {
+                tasks.insert(name.clone(), self.start(name, loaded, self.wanted(name, loaded, &controls), term, store));
             }
         }
-        self.engine.board.has_jobs.store(true, Ordering::Relaxed);
-        self.save_summaries(store);
-        store.save_soon();
+        self.engine.statuses.has_jobs.store(true, Ordering::Relaxed);
     }
 
-    fn start(
-        &self,
-        name: &str,
-        loaded: &Loaded,
-        wanted: &Wanted,
-        term: &Term,
-        store: &Arc<Store>,
-    ) -> Option<AbortOnDropHandle<()>> {
-        let status = self.engine.board.enter(name, loaded.job.as_ref().ok());
-        let mut status = status.lock();
-        (status.summary, status.origin) = (store.read(name, |state| state.summary.clone()), loaded.origin.clone());
-        match wanted {
+    fn start(&self, name: &str, loaded: &Loaded, wanted: Wanted, term: &Term, store: &Arc<Store>) -> Started {
+        let (status, own) = (self.engine.statuses.of(name, loaded.job.as_ref().ok()), JobStore::new(store, name));
+        let reset = |activity| status.reset(activity, loaded.origin.clone(), own.report().summary);
+        let mut task = None;
+        match &wanted {
             Wanted::Running(job) => {
-                status.reset(Activity::Starting);
-                status.summary.next_run = None;
-                drop(status);
-                store.edit(name, |state| {
-                    (state.readiness, state.is_stopped) = (("Starting".into(), String::new()), false)
+                reset(Activity::Starting);
+                let answered_trigger = own.progress(|progress| progress.answered_trigger.clone());
+                own.edit_report(|report| {
+                    report.readiness = ("Starting".into(), String::new());
+                    report.is_stopped = false;
+                    report.answered_trigger = answered_trigger;
                 });
-                let runner = Runner::new(&self.engine, job.clone(), term.clone(), store.clone());
-                return Some(AbortOnDropHandle::new(tokio::spawn(drive(runner, self.lease_duration))));
+                let writer = Arc::new(self.engine.writer(job, term.clone(), store));
+                task = Some(AbortOnDropHandle::new(tokio::spawn(job::run(
+                    self.engine.clone(),
+                    writer,
+                    self.lease_duration,
+                ))));
             }
             Wanted::Idle(activity) => {
-                info!(job = %name, "the job is {}", format!("{activity:?}").to_lowercase());
-                status.reset(*activity);
+                let cause = format!("the job is {}", format!("{activity:?}").to_lowercase());
+                info!(job = %name, "{cause}");
+                own.restart_timers(&cause, None, |_| true);
+                reset(*activity);
+                status.clear_figures();
             }
+            // Its timers stay: the time until it runs again is a gap in watching like any other.
             Wanted::Broken(problem, message) => {
-                status.reset(Activity::Stopped);
-                status.set_problem(name, *problem, Some(message.clone()));
+                reset(Activity::Stopped);
+                status.clear_figures();
+                status.set_problem(*problem, Some(message.clone()));
             }
         }
-        status.summary.rest();
-        store.stop_timers(name);
-        None
+        Started { wanted, origin: loaded.origin.clone(), task }
     }
 
-    fn forget_absent(&self, store: &Store, is_present: impl Fn(&str) -> bool) {
-        let now = self.engine.cluster.now();
-        store.retain(|name, state| {
-            if is_present(name) {
-                state.absent_since = None;
-                return true;
-            }
-            state.stop_timers();
-            let JobState { objects, caps, answered_trigger, absent_since, .. } = std::mem::take(state);
-            let absent_since = absent_since.unwrap_or(now);
-            *state =
-                JobState { objects, caps, answered_trigger, absent_since: Some(absent_since), ..JobState::default() };
-            now - absent_since < REMEMBER_ABSENT
-        });
-    }
-
-    fn save_summaries(&self, store: &Store) {
-        for (name, status) in self.engine.board.jobs.lock().iter() {
-            let status = status.lock();
-            if matches!(status.activity, Activity::Standby | Activity::Starting)
-                || status.problems.contains_key(&Problem::StateUnavailable)
-            {
-                continue;
-            }
-            let (_, reason, message) = status.readiness();
-            let readiness = (reason, message);
-            if store.read(name, |state| state.summary != status.summary || state.readiness != readiness) {
-                let is_stopped = !matches!(status.activity, Activity::Active | Activity::Paused);
-                store.edit(name, |state| {
-                    (state.summary, state.readiness, state.is_stopped) = (status.summary.clone(), readiness, is_stopped)
+    /// Shows the state's troubles in each job's status, and copies each status to the state for `sexton status`.
+    fn report(&self, store: &Arc<Store>) {
+        let error = store.errors().borrow().values().next().cloned();
+        // Until the jobs have been started, their statuses know less than the last leader's reports.
+        for status in
+            self.engine.statuses.all().iter().filter(|_| self.engine.statuses.has_jobs.load(Ordering::Relaxed))
+        {
+            let own = JobStore::new(store, &status.name);
+            status.set_problem(Problem::StateUnavailable, error.clone());
+            status.set_problem(Problem::StateFull, lack_of_room(status, &own));
+            status.set_state_bytes(own.bytes());
+            let status = status.read().clone();
+            if status.activity != Activity::Starting {
+                let (_, reason, message) = status.readiness();
+                own.edit_report(|report| {
+                    report.readiness = (reason, message);
+                    report.is_stopped = !matches!(status.activity, Activity::Active | Activity::Paused);
+                    report.summary = status.summary;
                 });
             }
         }
     }
 }
 
-impl Summary {
-    /// A job that is not meant to run has no backlog and owes no success.
-    pub(crate) fn rest(&mut self) {
-        *self = Self { last_run: self.last_run.take(), last_success: self.last_success, ..Self::default() };
-    }
+fn lack_of_room(status: &JobStatus, store: &JobStore) -> Option<String> {
+    let job = status.read().job.clone()?;
+    let sends = job.rules.iter().any(|rule| rule.action.needs_a_record());
+    let consequence = match (store.unsaved_timers() > 0, sends && !store.has_room()) {
+        (_, true) => "its Jobs and CloudEvents are held as state-full",
+        (true, false) => "some of its timers are not saved, and would start again after a fail-over",
+        (false, false) => return None,
+    };
+    Some(format!("the job has used up its room in the state, so {consequence}; narrow its target, or split it"))
 }
 
-fn report_state(engine: &Engine, error: Option<&Error>) {
-    for (name, status) in engine.board.jobs.lock().iter() {
-        status.lock().set_problem(name, Problem::StateUnavailable, error.map(Error::to_string));
-    }
-}
-
-async fn halt(tasks: impl IntoIterator<Item = AbortOnDropHandle<()>>) {
-    futures::future::join_all(tasks.into_iter().inspect(AbortOnDropHandle::abort)).await;
+async fn halt(jobs: impl IntoIterator<Item = Started>) {
+    let tasks = jobs.into_iter().filter_map(|started| started.task);
+    futures::future::join_all(tasks.inspect(AbortOnDropHandle::abort)).await;
 }

@@ -1,34 +1,9 @@
 //! The backlog of a sweep that has seen only part of its list.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use crate::model::time::Time;
-use crate::status::Backlog;
-
-/// A count of objects by when they became due.
-#[derive(Default)]
-pub struct DueTimes {
-    times: BTreeMap<Time, u64>,
-    objects: u64,
-}
-
-impl DueTimes {
-    pub fn add(&mut self, since: Time) {
-        *self.times.entry(since).or_default() += 1;
-        self.objects += 1;
-    }
-
-    pub fn remove(&mut self, since: Time) {
-        if let Some(count) = self.times.remove(&since) {
-            self.objects -= 1;
-            self.times.extend((count > 1).then_some((since, count - 1)));
-        }
-    }
-
-    pub fn backlog(&self) -> Backlog {
-        Backlog { objects: self.objects, since: self.times.keys().next().copied() }
-    }
-}
+use super::counts::DueTimes;
+use crate::state::Backlog;
 
 /// One page, counted ahead of the sweep.
 #[derive(Clone, Copy)]
@@ -39,7 +14,7 @@ pub struct Counted {
 
 #[derive(Default)]
 pub struct SweepBacklog {
-    /// Decided, and on their way through the pipeline.
+    /// Decided, and waiting to be written.
     pub queued: DueTimes,
     /// Capped or failed.
     pub left_over: Backlog,
@@ -60,9 +35,13 @@ impl SweepBacklog {
     }
 
     pub fn page_decided(&mut self, objects: u64, due: u64, remaining: Option<u64>) {
-        self.counted.iter_mut().for_each(|pages| _ = pages.pop_front());
-        (self.pages, self.seen, self.seen_due, self.remaining) =
-            (self.pages + 1, self.seen + objects, self.seen_due + due, remaining);
+        if let Some(pages) = &mut self.counted {
+            pages.pop_front();
+        }
+        self.pages += 1;
+        self.seen += objects;
+        self.seen_due += due;
+        self.remaining = remaining;
     }
 
     /// `pages` are all of the sweep's pages but the first `skipped`.
@@ -72,7 +51,8 @@ impl SweepBacklog {
     }
 
     pub fn listed_all(&mut self) {
-        (self.counted, self.earlier) = (Some(VecDeque::new()), None);
+        self.counted = Some(VecDeque::new());
+        self.earlier = None;
     }
 
     pub fn unlisted(&self) -> u64 {

@@ -1,187 +1,136 @@
 //! One pass over a job's targets. Pages stream through, so memory does not grow with the cluster.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+mod pages;
+mod rehearsal;
+mod writes;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout_at};
-use tracing::warn;
+use tokio::time::Instant;
 
-use crate::cluster::{Error, Page, Pager, Query};
-use crate::decide::{Verdict, reason};
-use crate::facts::view::View;
-use crate::job::Narrowing;
+pub use rehearsal::Rehearsal;
+
+use crate::archive;
+use crate::cluster::{Error, Page};
+use crate::decide::{Decision, Tally, Verdict, reason};
+use crate::facts::View;
 use crate::model::time::Time;
-use crate::runtime::engine::Runner;
-use crate::status::estimate::{Counted, SweepBacklog};
-use crate::status::{Backlog, Notable, Progress, Tally};
-use crate::write::budget::Budget;
-use crate::write::writer::{self as pipeline, Decided, Handled};
+use crate::state::{Backlog, Id};
+use crate::status::{Counted, Counts, SweepBacklog, SweepProgress};
+use crate::write::{Budget, Decided, Pass, Writer, log_error};
+use pages::{Lists, Unread};
+use writes::{Due, Finished};
 
-/// A sweep that is still waiting on its writes after this long is worth counting ahead.
-const SLOW: Duration = Duration::from_secs(1);
 /// Objects in error that are logged by name, in one sweep.
 const MAX_LOGGED: u64 = 100;
+const DECIDED_AHEAD: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    /// Write nothing, and decide as of this time, if given.
-    Plan(Option<Time>),
+#[derive(Clone, Copy)]
+pub enum Mode<'a> {
+    /// Write nothing, decide as of this time if given, and show each decision.
+    Plan {
+        at: Option<Time>,
+        show: &'a (dyn Fn(&Decided) + Sync),
+    },
     Once,
     /// Like `Once`, but a slow sweep counts what lies ahead, so that the backlog is exact.
     Service,
 }
 
+/// How a run went.
 #[derive(Default)]
-pub struct Report {
+pub struct Outcome {
     pub tally: Tally,
     /// Why not every object was looked at.
     pub incomplete: Option<Error>,
     /// Whether something failed that could succeed if tried again soon.
-    pub transient: bool,
+    pub is_transient: bool,
 }
 
-impl Report {
+impl Outcome {
     pub fn failure(&self) -> Option<String> {
-        self.incomplete
-            .as_ref()
-            .map(|error| format!("the sweep is incomplete: {error}"))
-            .or_else(|| self.tally.failure())
-    }
-}
-
-/// The lists that are still to be read.
-#[derive(Clone)]
-struct Lists(VecDeque<Pager>);
-
-impl Lists {
-    /// A list that fails is given up, and the others go on.
-    async fn next(&mut self) -> Option<Result<Page, Error>> {
-        let pager = self.0.front_mut()?;
-        let page = pager.next().await;
-        if page.is_err() || pager.is_finished() {
-            self.0.pop_front();
-        }
-        page.transpose()
+        let incomplete = self.incomplete.as_ref().map(|error| format!("the sweep is incomplete: {error}"));
+        incomplete.or_else(|| self.tally.failure())
     }
 }
 
 struct Sweep<'a> {
-    view: View,
-    mode: Mode,
+    writer: &'a Writer,
+    pass: Pass,
+    mode: Mode<'a>,
     /// What an object with no due time counts as due since.
     waiting_since: Time,
-    books: Mutex<Books>,
-    on_object: &'a (dyn Fn(&Decided) + Sync),
+    so_far: Mutex<SoFar>,
 }
 
 #[derive(Default)]
-struct Books {
-    report: Report,
+struct SoFar {
+    outcome: Outcome,
+    counts: Counts,
     backlog: SweepBacklog,
-    notable: BTreeMap<String, Notable>,
-    /// Uids with a fired mark that this sweep has not come across.
-    unseen: HashSet<String>,
+    /// The remembered objects that this sweep has not come across.
+    unseen: BTreeSet<Id>,
     done: u64,
 }
 
-/// `on_object` hears the final word on each object that is looked at.
-pub async fn sweep(runner: &Arc<Runner>, mode: Mode, on_object: &(dyn Fn(&Decided) + Sync)) -> Report {
-    let job = &runner.job;
-    let lists = match lists(runner).await {
+pub async fn sweep(writer: &Writer, mode: Mode<'_>) -> Outcome {
+    let (sources, job, store) = (&writer.sources, &writer.sources.job, &writer.sources.decider.store);
+    let lists = match Lists::of(sources).await {
         Ok(lists) => lists,
-        Err(error) => return Report { transient: error.is_transient(), incomplete: Some(error), ..Report::default() },
+        Err(error) => {
+            return Outcome { is_transient: error.is_transient(), incomplete: Some(error), ..Outcome::default() };
+        }
     };
-    let mut view = View::new(runner);
-    if let Mode::Plan(time) = mode {
-        view.time = time;
-    }
-    let earlier = runner.status.lock().summary.backlog;
-    let unseen = runner.store.read(&job.name, |state| state.objects.keys().cloned().collect());
-    let books = Mutex::new(Books { backlog: SweepBacklog::after(earlier), unseen, ..Books::default() });
-    let sweep = Sweep { waiting_since: earlier.since.unwrap_or_else(|| view.now()), view, mode, books, on_object };
-    sweep.publish(&sweep.books.lock());
+    let view = View::listing(sources, if let Mode::Plan { at, .. } = mode { at } else { None });
+    let (began, earlier) = (view.now(), store.report().summary.backlog);
+    let pass = Pass { view, budget: Arc::new(Budget::new(job, store, false)), run: archive::Run::Sweep { began } };
+    let so_far = SoFar { backlog: SweepBacklog::after(earlier), unseen: store.remembered(), ..SoFar::default() };
+    let sweep = Sweep { writer, pass, mode, waiting_since: earlier.since.unwrap_or(began), so_far: so_far.into() };
+    sweep.publish(&sweep.so_far.lock());
 
-    let budget = Budget::new(job, &runner.store, false);
     let (page_sender, pages) = mpsc::channel(1);
-    let (due_sender, mut due) = mpsc::channel(job.concurrency);
-    let (slow_sender, slow) = oneshot::channel();
-    let write = stream::poll_fn(|context| due.poll_recv(context))
-        .for_each_concurrent(job.concurrency, |decided| sweep.write(&budget, decided).boxed())
-        .boxed();
-    let pipeline = async {
-        tokio::join!(sweep.fetch(lists, page_sender, slow_sender), sweep.decide(&budget, pages, due_sender), write)
-    };
-    let census = async {
-        if let (Mode::Service, Ok((skipped, lists))) = (mode, slow.await) {
-            sweep.count_ahead(skipped, lists).await;
+    let (due_sender, due) = mpsc::channel(DECIDED_AHEAD);
+    let (unread_sender, unread) = oneshot::channel();
+    let fetch = lists.fetch(page_sender, unread_sender, |error| sweep.list_failed(error));
+    let write = writes::write_all(writer, &sweep.pass, due, |finished| sweep.finish(finished)).boxed();
+    let count_ahead = async {
+        if let (Mode::Service, Ok(unread)) = (mode, unread.await) {
+            sweep.count_ahead(unread).await;
         }
         std::future::pending().await
     };
-    tokio::select! { _ = pipeline => {}, () = census => {} }
-
-    let mut books = sweep.books.into_inner();
-    books.report.transient |= sweep.view.snapshots.failed_in_passing();
-    if books.report.incomplete.is_none() {
-        books.unseen.iter().for_each(|uid| runner.store.forget(job, uid, sweep.view.now()));
+    tokio::select! {
+        _ = async { tokio::join!(fetch, sweep.decide(pages, due_sender), write) } => {}
+        () = count_ahead => {}
     }
-    let mut status = runner.status.lock();
-    status.sweep = None;
-    if books.report.incomplete.is_none() || books.done > 0 {
-        (status.summary.tally, status.notable) = (books.report.tally.clone(), books.notable);
-    }
-    books.report
-}
 
-async fn lists(runner: &Runner) -> Result<Lists, Error> {
-    let job = &runner.job;
-    let queries = Query::covering(&job.target, &runner.targets().await?, &Narrowing::default());
-    Ok(Lists(queries.iter().map(|query| runner.cluster().pages(query, job.page_size).resuming()).collect()))
+    let SoFar { mut outcome, counts, backlog, unseen, done } = sweep.so_far.into_inner();
+    outcome.is_transient |= sweep.pass.view.listed().had_a_transient_error();
+    if outcome.incomplete.is_none() {
+        unseen.into_iter().for_each(|id| store.forget(&job.target, id, sweep.pass.view.now()));
+    }
+    writer.status.set_backlog(backlog.backlog(), None);
+    if outcome.incomplete.is_none() || done > 0 {
+        writer.status.set_counts(&counts);
+    }
+    Outcome { tally: counts.tally, ..outcome }
 }
 
 impl Sweep<'_> {
-    async fn fetch(
-        &self,
-        mut lists: Lists,
-        pages: mpsc::Sender<(Page, Instant)>,
-        slow: oneshot::Sender<(usize, Lists)>,
-    ) {
-        let (mut slow, mut sent, mut snapshot) = (Some(slow), 0, Instant::now());
-        let slow_from = Instant::now() + SLOW;
-        loop {
-            let from_here = slow.is_some().then(|| lists.clone());
-            let page = match lists.next().await {
-                Some(Ok(page)) => page,
-                Some(Err(error)) => {
-                    self.view.runner.heed(&error);
-                    let report = &mut self.books.lock().report;
-                    report.transient |= error.is_transient();
-                    report.incomplete.get_or_insert(error);
-                    continue;
-                }
-                None => return,
-            };
-            if page.new_snapshot {
-                snapshot = Instant::now();
-            }
-            let _ = pages.send((page, snapshot)).await;
-            // One page is fetched ahead and no more, so wait until this one has been taken.
-            if timeout_at(slow_from, pages.reserve()).await.is_err() {
-                if let Some((slow, from_here)) = slow.take().zip(from_here) {
-                    let _ = slow.send((sent, from_here));
-                }
-                let _ = pages.reserve().await;
-            }
-            sent += 1;
-        }
+    fn list_failed(&self, error: Error) {
+        self.writer.sources.denials.note(&error);
+        let outcome = &mut self.so_far.lock().outcome;
+        outcome.is_transient |= error.is_transient();
+        outcome.incomplete.get_or_insert(error);
     }
 
     async fn decide_page(&self, page: Page, seen: Instant) -> Vec<Decided> {
-        let view = self.view.current();
-        let at_once = view.runner.job.lookups.iter().map(|lookup| lookup.concurrency).sum::<usize>().max(1);
+        let view = self.pass.view.current();
+        let at_once = view.sources.job.lookups.iter().map(|lookup| lookup.concurrency).sum::<usize>().max(1);
         let decide = |object| async {
             tokio::task::coop::consume_budget().await;
             Decided { decision: view.decide(&object).await, object, seen }
@@ -192,122 +141,103 @@ impl Sweep<'_> {
     }
 
     /// Since when it has been part of the backlog, if it is.
-    fn due_since(&self, decided: &Decided) -> Option<Time> {
-        let counts = decided.decision.verdict == Verdict::Act && !self.view.runner.job.dry_run;
-        counts.then(|| decided.decision.due.unwrap_or(self.waiting_since))
+    fn due_since(&self, decision: &Decision) -> Option<Time> {
+        let counts = (decision.verdict == Verdict::Act || decision.is_left_over()) && !self.writer.sources.job.dry_run;
+        counts.then(|| decision.due.unwrap_or(self.waiting_since))
     }
 
-    async fn decide(&self, budget: &Budget, mut pages: mpsc::Receiver<(Page, Instant)>, due: mpsc::Sender<Decided>) {
+    async fn decide(&self, mut pages: mpsc::Receiver<(Page, Instant)>, due: mpsc::Sender<Due>) {
         while let Some((page, seen)) = pages.recv().await {
             // Lets the next page be asked for, or the end be noticed, before this one is decided.
             tokio::task::yield_now().await;
             let (listed, remaining) = (page.objects.len() as u64, page.remaining);
-            self.view.runner.status.lock().scanned += listed;
-            let runner = &self.view.runner;
-            for object in page.objects.iter().filter(|object| self.books.lock().unseen.remove(&object.uid)) {
-                runner.store.remember(&runner.job.name, &object.uid, |memory| memory.absent_since = None);
-            }
+            self.writer.status.add_scanned(listed);
+            self.mark_seen(&page);
             let decided = self.decide_page(page, seen).await;
             {
-                let mut books = self.books.lock();
-                let due_now = decided
-                    .iter()
-                    .filter_map(|each| self.due_since(each))
-                    .map(|since| books.backlog.queued.add(since))
-                    .count();
-                books.backlog.page_decided(listed, due_now as u64, remaining);
-                if pages.is_closed() && pages.is_empty() && books.report.incomplete.is_none() {
-                    books.backlog.listed_all();
+                let mut so_far = self.so_far.lock();
+                let due_times: Vec<_> = decided.iter().filter_map(|each| self.due_since(&each.decision)).collect();
+                due_times.iter().for_each(|since| so_far.backlog.queued.add(*since));
+                so_far.backlog.page_decided(listed, due_times.len() as u64, remaining);
+                if pages.is_closed() && pages.is_empty() && so_far.outcome.incomplete.is_none() {
+                    so_far.backlog.listed_all();
                 }
-                self.publish(&books);
+                self.publish(&so_far);
             }
-            for decided in decided {
-                let since = self.due_since(&decided);
-                let rule = decided.decision.rule.filter(|_| decided.decision.verdict == Verdict::Act);
-                match self.mode {
-                    Mode::Plan(_)
-                        if let Some(reason) = rule.and_then(|rule| runner.archive_hold(rule, &decided.object)) =>
-                    {
-                        self.finish(decided.end(Verdict::Hold, reason, None), since);
-                    }
-                    Mode::Plan(_) => self.finish(pipeline::pretend(budget, decided, self.view.now()).await, since),
-                    _ if decided.decision.intent.is_none() => self.finish(decided, since),
-                    _ => drop(due.send(decided).await),
+            for mut decided in decided {
+                let since = self.due_since(&decided.decision);
+                if let Mode::Plan { show, .. } = self.mode {
+                    self.pass.budget.pretend(&mut decided.decision, self.pass.view.now()).await;
+                    show(&decided);
+                }
+                if decided.decision.intent.is_some() {
+                    let _ = due.send(Due { decided, since }).await;
+                } else {
+                    self.finish(Finished {
+                        name: &decided.object,
+                        decision: &decided.decision,
+                        since,
+                        is_transient: false,
+                    });
                 }
             }
         }
-        let mut books = self.books.lock();
-        if books.report.incomplete.is_none() {
-            books.backlog.listed_all();
+        let mut so_far = self.so_far.lock();
+        if so_far.outcome.incomplete.is_none() {
+            so_far.backlog.listed_all();
         }
-        self.publish(&books);
+        self.publish(&so_far);
     }
 
-    async fn write(&self, budget: &Budget, decided: Decided) {
-        let since = self.due_since(&decided);
-        let Handled { decided, transient } = pipeline::act(&self.view, budget, decided).await;
-        self.books.lock().report.transient |= transient;
-        self.finish(decided, since);
-    }
-
-    fn finish(&self, decided: Decided, due_since: Option<Time>) {
-        let Decided { object, decision, .. } = &decided;
-        (self.on_object)(&decided);
-        let mut books = self.books.lock();
-        books.done += 1;
-        books.report.tally.add(decision.verdict, decision.reason.as_ref(), 1);
-        if let Some(since) = due_since {
-            books.backlog.queued.remove(since);
-            if decided.is_backlog() {
-                books.backlog.left_over = books.backlog.left_over.plus(Backlog { objects: 1, since: Some(since) });
+    fn mark_seen(&self, page: &Page) {
+        let unseen = &mut self.so_far.lock().unseen;
+        if !unseen.is_empty() {
+            for id in page.objects.iter().map(|object| Id::of(&object.uid)).filter(|id| unseen.remove(id)) {
+                self.writer.sources.decider.store.remember(id, |memory| memory.left = None);
             }
         }
+    }
+
+    fn finish(&self, Finished { name, decision, since, is_transient }: Finished) {
+        let mut so_far = self.so_far.lock();
+        so_far.done += 1;
+        so_far.outcome.is_transient |= is_transient;
+        so_far.counts.add(decision, || name.to_string());
         if decision.verdict == Verdict::Error
-            && !matches!(self.mode, Mode::Plan(_))
-            && books.report.tally.of(Verdict::Error) <= MAX_LOGGED
+            && !matches!(self.mode, Mode::Plan { .. })
+            && so_far.counts.tally.of(Verdict::Error) <= MAX_LOGGED
         {
-            self.view.runner.log_error(&decided);
-        }
-        if let Some(notable) = Notable::of(decision) {
-            notable.record(|| object.to_string(), &mut books.notable);
+            log_error(&self.writer.sources.job, &name, decision);
         }
         // The others leave the backlog as it is, and are counted with the next page.
-        if due_since.is_some() {
-            self.publish(&books);
+        if let Some(since) = since {
+            let backlog = &mut so_far.backlog;
+            backlog.queued.remove(since);
+            if decision.is_left_over() {
+                backlog.left_over = backlog.left_over.plus(Backlog { objects: 1, since: Some(since) });
+            }
+            self.publish(&so_far);
         }
     }
 
     /// Reads the rest of the lists a second time, keeping only a count for each page.
-    async fn count_ahead(&self, skipped: usize, mut lists: Lists) {
+    async fn count_ahead(&self, Unread { pages_before, mut lists }: Unread) {
         let mut pages = Vec::new();
         while let Some(page) = lists.next().await {
             let Ok(page) = page else { return };
             let objects = page.objects.len() as u64;
             let decided = self.decide_page(page, Instant::now()).await;
-            let due = decided
-                .iter()
-                .filter_map(|each| self.due_since(each))
-                .map(|since| Backlog { objects: 1, since: Some(since) });
+            let due = decided.iter().filter_map(|each| self.due_since(&each.decision));
+            let due = due.map(|since| Backlog { objects: 1, since: Some(since) });
             pages.push(Counted { objects, due: due.fold(Backlog::default(), Backlog::plus) });
         }
-        let mut books = self.books.lock();
-        books.backlog.count_ahead(skipped, pages);
-        self.publish(&books);
+        let mut so_far = self.so_far.lock();
+        so_far.backlog.count_ahead(pages_before, pages);
+        self.publish(&so_far);
     }
 
-    fn publish(&self, books: &Books) {
-        let mut status = self.view.runner.status.lock();
-        status.summary.backlog = books.backlog.backlog();
-        status.sweep = Some(Progress {
-            done: books.done,
-            left: books.backlog.queued.backlog().objects + books.backlog.unlisted(),
-        });
-    }
-}
-
-impl Runner {
-    pub(crate) fn log_error(&self, Decided { object, decision, .. }: &Decided) {
-        let rule = decision.rule.map(|rule| self.job.rules[rule].name.as_str());
-        warn!(job = %self.job.name, rule, %object, error = decision.message, "an object is in error");
+    fn publish(&self, SoFar { backlog, done, .. }: &SoFar) {
+        let left = backlog.queued.backlog().objects + backlog.unlisted();
+        self.writer.status.set_backlog(backlog.backlog(), Some(SweepProgress { done: *done, left }));
     }
 }

@@ -3,18 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::indexes::Condition;
 use crate::cluster::{Error, Event, Query};
-use crate::facts::shared_watches::{Shared, Subscriber};
+use crate::facts::{Condition, Resolved};
 use crate::job::{Job, Narrowing};
 use crate::model::resource::Resource;
-use crate::runtime::engine::Runner;
-use crate::runtime::readiness::Resolved;
 
-const BUFFERED_EVENTS: usize = 256;
 /// A watch that is down for less than this is not worth a word.
 const BLIP: Duration = Duration::from_secs(10);
 
@@ -33,7 +28,6 @@ struct Feed {
     has_synced: bool,
     is_listing: bool,
     broken: Option<(Error, Instant)>,
-    handle: Option<Arc<Shared>>,
 }
 
 impl Feed {
@@ -41,20 +35,18 @@ impl Feed {
         !self.is_listing && self.broken.is_none()
     }
 
-    /// An error that trying again will not mend, such as a missing right.
+    /// An error that trying again will not mend, such as a missing permission.
     fn is_refused(&self) -> bool {
         self.broken.as_ref().is_some_and(|(error, _)| !error.is_transient() && !error.is(410))
     }
 
-    fn lasting_failure(&self) -> Option<&Error> {
-        self.broken.as_ref().filter(|(_, since)| self.is_refused() || since.elapsed() > BLIP).map(|(error, _)| error)
+    fn lasting_failure(&self, now: Instant) -> Option<&Error> {
+        self.broken.as_ref().filter(|(_, since)| self.is_refused() || now - *since > BLIP).map(|(error, _)| error)
     }
 }
 
 pub struct Feeds {
     feeds: Vec<Feed>,
-    /// Keeps the channel open for a job that, for now, has nothing to watch.
-    sender: Option<mpsc::Sender<(usize, Event)>>,
 }
 
 impl Feeds {
@@ -65,46 +57,42 @@ impl Feeds {
         });
         let mut feeds = Vec::new();
         for (role, selection, resources) in related.chain([(Role::Target, &job.target, &resolved.targets)]) {
-            let feed = |query| Feed {
-                role,
-                query,
-                epoch: 0,
-                listed: 0,
-                has_synced: false,
-                is_listing: true,
-                broken: None,
-                handle: None,
-            };
+            let feed =
+                |query| Feed { role, query, epoch: 0, listed: 0, has_synced: false, is_listing: true, broken: None };
             feeds.extend(Query::covering(selection, resources, &Narrowing::default()).into_iter().map(feed));
         }
-        Self { feeds, sender: None }
+        Self { feeds }
     }
 
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.feeds.iter().map(|feed| feed.query.collection.resource.clone()).collect()
     }
 
-    /// Starts every watch with a fresh list.
-    pub fn subscribe(&mut self, runner: &Runner) -> mpsc::Receiver<(usize, Event)> {
-        let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
-        for (index, feed) in self.feeds.iter_mut().enumerate() {
-            let subscriber = Subscriber { feed: index, events: sender.clone(), page_size: runner.job.page_size };
-            (feed.handle, feed.is_listing) =
-                (Some(runner.engine.hub.subscribe(runner.cluster(), &feed.query, subscriber)), true);
-        }
-        self.sender = Some(sender);
-        events
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.feeds.iter().map(|feed| &feed.query)
     }
 
-    pub fn note(&mut self, feed: usize, event: &Event) -> (Role, u16) {
+    pub fn expect_lists(&mut self) {
+        self.feeds.iter_mut().for_each(|feed| feed.is_listing = true);
+    }
+
+    /// Returns the feed's role, and the epoch of its latest list.
+    pub fn note(&mut self, feed: usize, event: &Event, now: Instant) -> (Role, u16) {
         let feed = &mut self.feeds[feed];
         match event {
-            Event::Listing => (feed.epoch, feed.listed, feed.is_listing) = (feed.epoch.wrapping_add(1), 0, true),
+            Event::Listing => {
+                feed.epoch = feed.epoch.wrapping_add(1);
+                feed.listed = 0;
+                feed.is_listing = true;
+            }
             Event::Listed(_) => feed.listed += 1,
-            Event::Synced(_) => (feed.has_synced, feed.is_listing) = (true, false),
+            Event::Synced(_) => {
+                feed.has_synced = true;
+                feed.is_listing = false;
+            }
             Event::Watching => feed.broken = None,
             Event::Broken(error) => {
-                feed.broken = Some((error.clone(), feed.broken.as_ref().map_or_else(Instant::now, |(_, since)| *since)))
+                feed.broken = Some((error.clone(), feed.broken.take().map_or(now, |(_, since)| since)))
             }
             Event::Changed(_) | Event::Deleted(_) => {}
         }
@@ -115,9 +103,9 @@ impl Feeds {
         self.feeds.iter().filter(move |feed| feed.role == role)
     }
 
-    pub fn condition(&self, source: usize) -> Condition {
+    pub fn condition(&self, source: usize, now: Instant) -> Condition {
         let feeds = || self.of(Role::Related(source));
-        if feeds().any(|feed| feed.lasting_failure().is_some() && (feed.is_refused() || !feed.has_synced)) {
+        if feeds().any(|feed| feed.lasting_failure(now).is_some() && (feed.is_refused() || !feed.has_synced)) {
             Condition::Unknown
         } else if !feeds().all(|feed| feed.has_synced) {
             Condition::Unlisted
@@ -137,15 +125,15 @@ impl Feeds {
         self.of(Role::Target).all(|feed| feed.has_synced)
     }
 
-    pub fn have_answered(&self) -> bool {
-        self.feeds.iter().all(|feed| feed.has_synced || feed.lasting_failure().is_some())
+    pub fn have_answered(&self, now: Instant) -> bool {
+        self.feeds.iter().all(|feed| feed.has_synced || feed.lasting_failure(now).is_some())
     }
 
     pub fn are_current(&self) -> bool {
         self.feeds.iter().all(Feed::is_current)
     }
 
-    pub fn lasting_failure(&self) -> Option<&Error> {
-        self.feeds.iter().find_map(Feed::lasting_failure)
+    pub fn lasting_failure(&self, now: Instant) -> Option<&Error> {
+        self.feeds.iter().find_map(|feed| feed.lasting_failure(now))
     }
 }

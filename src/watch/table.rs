@@ -6,20 +6,45 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::ledger::{Label, Ledger};
-use super::queue::Key;
+use super::messages::Key;
 use crate::cluster::Address;
 use crate::decide::{Decision, Verdict};
 use crate::expr::{Question, Source};
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::Time;
+use crate::state::Id;
+use crate::status::{Counts, DueTimes, Label};
+use crate::write::{Lane, Order};
 
 /// Past this much, objects in the backlog are read again when their turn comes.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
 
+/// Where an object is in its life. It has at most one request queued or running.
+#[derive(Default)]
+pub enum Phase {
+    /// Nothing happens until it changes, a fact that it read changes, or its wake time comes.
+    #[default]
+    Idle,
+    /// Its decision needs a lookup. Answers that were good at `since` still count, so that two slow lookups
+    /// cannot outdate each other.
+    Asking { since: Instant },
+    /// A read or a write of it is waiting in the queue.
+    Queued { lane: Lane, order: Order },
+    /// A read or a write of it is running. `news` is what has happened meanwhile.
+    Running { news: Option<News> },
+}
+
+pub enum News {
+    Changed(Object),
+    /// Its facts have changed, or its time has come.
+    Outdated,
+    Gone,
+}
+
 #[derive(Default)]
 struct Target {
+    /// That of the latest list that named it.
     epoch: u16,
     label: Option<Label>,
     wake: Option<Time>,
@@ -28,29 +53,34 @@ struct Target {
 
 #[derive(Default)]
 pub struct Detail {
-    /// Set if the state remembers something under it.
-    pub uid: Option<String>,
+    pub phase: Phase,
+    /// Set if the state remembers something of it.
+    pub id: Option<Id>,
     /// Kept if it read facts, or is in the backlog.
     pub object: Option<Object>,
+    pub due: Option<Due>,
+    pub setback: Option<Box<Setback>>,
     backlog_bytes: usize,
     asked: Vec<Question>,
     due_since: Option<Time>,
-    /// The rule, if only its cap keeps the object waiting.
-    pub capped_by: Option<usize>,
-    pub writes_in_a_row: u32,
-    pub not_before: Option<Time>,
-    /// Answers that were good then still count, so that two slow lookups cannot outdate each other.
-    pub asking_since: Option<Instant>,
-    /// What happened while its work was running.
-    pub news: Option<News>,
 }
 
-pub enum News {
-    Changed(Object),
-    /// As just read, for its turn in the queue.
-    Read(Object),
-    Facts,
-    Gone,
+/// The object is known to be due under a rule, so it need not be read while that rule cannot act.
+#[derive(Clone, Copy)]
+pub struct Due {
+    pub rule: usize,
+    /// When the decision could change by itself.
+    pub known_until: Option<Time>,
+}
+
+/// Its last requests failed, or a disruption budget refused them.
+pub struct Setback {
+    pub failures: u32,
+    pub until: Time,
+    /// What it is shown as until then.
+    pub verdict: Verdict,
+    pub reason: &'static str,
+    pub message: Option<String>,
 }
 
 #[derive(Default)]
@@ -61,7 +91,8 @@ pub struct Table {
     wakes: BTreeSet<(Time, Key)>,
     readers: BTreeMap<Question, HashSet<Key>>,
     backlog_bytes: usize,
-    pub ledger: Ledger,
+    pub counts: Counts,
+    pub backlog: DueTimes,
 }
 
 pub fn key(feed: usize, object: &Object) -> Key {
@@ -87,13 +118,13 @@ impl Table {
         key
     }
 
-    /// Returns its uid, if the state remembers it.
-    pub fn remove(&mut self, key: &Key) -> Option<String> {
+    /// Returns its id, if the state remembers it.
+    pub fn remove(&mut self, key: &Key) -> Option<Id> {
         self.relabel(key, None);
         self.set_asked(key, Vec::new());
         self.set_wake(key, None);
         self.set_backlog(key, None);
-        self.targets.remove(key)?.detail?.uid
+        self.targets.remove(key)?.detail?.id
     }
 
     pub fn contains(&self, key: &Key) -> bool {
@@ -104,10 +135,6 @@ impl Table {
         address(&self.resources, key)
     }
 
-    pub fn object(&self, key: &Key) -> Option<Object> {
-        self.targets.get(key)?.detail.as_ref()?.object.clone()
-    }
-
     /// Those of a feed that its latest list has not named.
     pub fn unlisted(&self, feed: usize, epoch: u16) -> Vec<Key> {
         let prefix = format!("{feed} ");
@@ -116,8 +143,8 @@ impl Table {
     }
 
     /// Those that read this key of the source, or one that starts with it.
-    pub fn readers(&self, source: usize, key: &[String]) -> impl Iterator<Item = Key> {
-        let first = Question { source: Source::Related(source), key: key.to_vec() };
+    pub fn readers(&self, source: Source, key: &[String]) -> impl Iterator<Item = Key> {
+        let first = Question { source, key: key.to_vec() };
         let read = self
             .readers
             .range(first.clone()..)
@@ -125,10 +152,13 @@ impl Table {
         read.flat_map(|(_, readers)| readers.iter().cloned())
     }
 
-    pub fn remembered(&self) -> impl Iterator<Item = Key> {
-        let remembered =
-            self.targets.iter().filter(|(_, target)| target.detail.as_ref().is_some_and(|detail| detail.uid.is_some()));
-        remembered.map(|(key, _)| key.clone())
+    /// Those that are due under a rule that `applies` picks, and are not on their way.
+    pub fn held_back(&self, applies: impl Fn(usize) -> bool) -> impl Iterator<Item = Key> {
+        let is_held = move |detail: &Detail| {
+            matches!(detail.phase, Phase::Idle) && detail.due.is_some_and(|due| applies(due.rule))
+        };
+        let held = self.targets.iter().filter(move |(_, target)| target.detail.as_deref().is_some_and(&is_held));
+        held.map(|(key, _)| key.clone())
     }
 
     pub fn next_wake(&self) -> Option<Time> {
@@ -139,10 +169,14 @@ impl Table {
     pub fn wake(&mut self, now: Time, has_backlog: bool) -> Option<Key> {
         let (wake, key) = self.wakes.first().filter(|(wake, _)| *wake <= now).cloned()?;
         self.set_wake(&key, None);
-        if has_backlog && self.targets[&key].label.is_some_and(|label| self.ledger.verdict(label) == Verdict::Wait) {
+        if has_backlog && self.verdict(&key) == Some(Verdict::Wait) {
             self.set_backlog(&key, Some(wake));
         }
         Some(key)
+    }
+
+    pub fn verdict(&self, key: &Key) -> Option<Verdict> {
+        self.targets[key].label.map(|label| self.counts.verdict(label))
     }
 
     pub fn due_since(&self, key: &Key) -> Option<Time> {
@@ -167,14 +201,22 @@ impl Table {
         self.target(key).detail.get_or_insert_default()
     }
 
+    /// Frees the detail of an idle object that needs none.
     pub fn shrink(&mut self, key: &Key) {
-        self.target(key).detail.take_if(|detail| detail.uid.is_none() && detail.asked.is_empty());
+        let is_needed = |detail: &Detail| {
+            detail.id.is_some() || detail.due.is_some() || detail.due_since.is_some() || !detail.asked.is_empty()
+        };
+        self.target(key).detail.take_if(|detail| !is_needed(detail));
     }
 
     /// Returns whether its verdict or reason has changed.
     pub fn relabel(&mut self, key: &Key, decision: Option<&Decision>) -> bool {
         let old = self.target(key).label;
-        let label = self.ledger.relabel(old, decision, || address(&self.resources, key).to_string());
+        let name = || address(&self.resources, key).to_string();
+        if let Some(old) = old {
+            self.counts.remove(old, name);
+        }
+        let label = decision.and_then(|decision| self.counts.add(decision, name));
         self.target(key).label = label;
         label != old
     }
@@ -189,22 +231,29 @@ impl Table {
     pub fn set_backlog(&mut self, key: &Key, since: Option<Time>) {
         self.backlog_bytes -= std::mem::take(&mut self.detail(key).backlog_bytes);
         if let Some(old) = std::mem::replace(&mut self.detail(key).due_since, since) {
-            self.ledger.backlog.remove(old);
+            self.backlog.remove(old);
         }
-        since.into_iter().for_each(|since| self.ledger.backlog.add(since));
+        if let Some(since) = since {
+            self.backlog.add(since);
+        }
+    }
+
+    pub fn add_asked(&mut self, key: &Key, question: Question) {
+        if self.readers.entry(question.clone()).or_default().insert(key.clone()) {
+            self.detail(key).asked.push(question);
+        }
     }
 
     pub fn set_asked(&mut self, key: &Key, asked: Vec<Question>) {
         if self.detail(key).asked == asked {
             return;
         }
-        for question in std::mem::replace(&mut self.detail(key).asked, asked.clone()) {
+        for question in std::mem::take(&mut self.detail(key).asked) {
             if self.readers.get_mut(&question).is_some_and(|readers| readers.remove(key) && readers.is_empty()) {
                 self.readers.remove(&question);
             }
         }
-        for question in asked {
-            self.readers.entry(question).or_default().insert(key.clone());
-        }
+        self.detail(key).asked.reserve_exact(asked.len());
+        asked.into_iter().for_each(|question| self.add_asked(key, question));
     }
 }

@@ -1,30 +1,28 @@
 //! The record of a write: its log line, its counter and its row among the recent ones.
 
+use std::fmt::Display;
+
 use tracing::{info, warn};
 
-use crate::decide::Intent;
-use crate::runtime::engine::Runner;
-use crate::status::{Outcome, Write};
+use crate::decide::{Decision, Intent};
+use crate::facts::Sources;
+use crate::job::Job;
+use crate::status::{JobStatus, Outcome, Write};
 
 /// Recorded when dropped, so that a write that is cancelled in flight has its line too.
 pub struct Audit<'a> {
-    pub runner: &'a Runner,
+    pub sources: &'a Sources,
+    pub status: &'a JobStatus,
     pub rule: usize,
     pub intent: &'a Intent,
     pub outcome: Outcome,
     pub error: Option<String>,
 }
 
-impl Audit<'_> {
-    pub fn finish(self) -> Outcome {
-        self.outcome
-    }
-}
-
 impl Drop for Audit<'_> {
     fn drop(&mut self) {
-        let Self { runner, outcome, .. } = *self;
-        let (job, rule, uid) = (&runner.job.name, &runner.job.rules[self.rule], &self.intent.object().uid);
+        let Self { sources: Sources { job, cluster, .. }, outcome, .. } = *self;
+        let (job, rule, uid) = (&job.name, &job.rules[self.rule], &self.intent.object().uid);
         let (action, object) = (rule.action.key(), self.intent.object().to_string());
         match &self.error {
             Some(error) => {
@@ -32,14 +30,12 @@ impl Drop for Audit<'_> {
             }
             None => info!(target: "audit", %job, rule = %rule.name, %action, %object, %uid, outcome = %outcome.name()),
         }
-        *runner.status.lock().actions.entry((action, outcome)).or_default() += 1;
-        runner.engine.board.record(Write {
-            at: runner.cluster().now(),
-            job: job.clone(),
-            rule: rule.name.clone(),
-            action,
-            object,
-            outcome,
-        });
+        let (job, rule) = (job.clone(), rule.name.clone());
+        self.status.add_write(Write { at: cluster.now(), job, rule, action, object, outcome });
     }
+}
+
+pub fn log_error(job: &Job, object: &impl Display, decision: &Decision) {
+    let rule = decision.rule.map(|rule| job.rules[rule].name.as_str());
+    warn!(job = %job.name, rule, %object, error = decision.message, "an object is in error");
 }

@@ -1,24 +1,23 @@
-//! Caps on actions. An action is written into its window before it is sent, so that a crash
-//! cannot refill a cap.
-
-use std::sync::Arc;
+//! Caps on actions. An action is counted in the state before it is sent, so that a crash cannot refill a cap.
 
 use chrono::{DateTime, TimeDelta};
 use tokio::sync::{Mutex, watch};
 
+use crate::decide::{Decision, Verdict, reason};
 use crate::job::Job;
 use crate::model::time::Time;
-use crate::state::{JobState, Store, Window};
+use crate::state::{JobStore, Progress, Slices, Store};
 
-/// A window is counted in this many slices, which bounds its size in the state.
+/// A cap's period is counted in this many slices, which bounds its size in the state.
 const SLICES: i64 = 60;
 /// The keys of a job's own cap, which no rule can be named.
 const HOUR: &str = "*hour";
 const SWEEP: &str = "*sweep";
 
 /// Gives a new sweep its whole cap. A sweep that is resumed or retried has only what it left.
-pub fn renew(state: &mut JobState) {
-    state.caps.remove(SWEEP);
+pub fn renew_sweep_cap(progress: &mut Progress, now: Time) {
+    progress.caps.remove(SWEEP);
+    progress.cap_renewed_at = Some(now);
 }
 
 pub struct Budget {
@@ -27,8 +26,7 @@ pub struct Budget {
 }
 
 struct Cap {
-    store: Arc<Store>,
-    job: String,
+    store: JobStore,
     key: String,
     count: u32,
     /// `None` for one sweep, however long it takes.
@@ -38,22 +36,21 @@ struct Cap {
     open: watch::Sender<Vec<i64>>,
 }
 
-/// The cap is used up, until this time if it is a window.
+/// The cap is used up, until this time if it has a period.
 pub struct Spent(pub Option<Time>);
 
 /// When dropped, it is given back if it has not been marked as used.
 pub struct Reservation<'a> {
-    places: Vec<(&'a Cap, i64)>,
+    counted: Vec<(&'a Cap, i64)>,
     pub is_used: bool,
 }
 
 impl Budget {
-    /// The job's own cap is for an hour where `hourly`, else until [`renew`].
-    pub fn new(job: &Job, store: &Arc<Store>, hourly: bool) -> Self {
-        let store = if job.dry_run { &Store::in_memory() } else { store };
-        let cap = |store: Arc<Store>, key: &str, count, per| Cap {
+    /// The job's own cap is for an hour where `hourly`, else until [`renew_sweep_cap`].
+    pub fn new(job: &Job, store: &JobStore, hourly: bool) -> Self {
+        let store = if job.dry_run { &JobStore::new(&Store::for_one_sweep(), &job.name) } else { store };
+        let cap = |store: JobStore, key: &str, count, per| Cap {
             store,
-            job: job.name.clone(),
             key: key.to_owned(),
             count,
             per,
@@ -80,12 +77,23 @@ impl Budget {
             .find_map(|cap| cap.spent(now)?.0)
     }
 
-    pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
-        let mut reservation = Reservation { places: Vec::new(), is_used: false };
-        for cap in self.rules[rule].iter().chain(&self.job) {
-            reservation.places.push((cap, cap.take(now).await?));
+    /// What a write would make of the decision if it succeeded, for a plan or a dry run.
+    pub async fn pretend(&self, decision: &mut Decision, now: Time) {
+        if let (Verdict::Act, Some(rule)) = (decision.verdict, decision.rule) {
+            match self.reserve(rule, now).await {
+                Ok(reservation) => reservation.spend(now),
+                Err(Spent(until)) => decision.end(Verdict::Hold, reason::MAX_ACTIONS, until),
+            }
         }
-        for (cap, _) in &reservation.places {
+        decision.intent = None;
+    }
+
+    pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {
+        let mut reservation = Reservation { counted: Vec::new(), is_used: false };
+        for cap in self.rules[rule].iter().chain(&self.job) {
+            reservation.counted.push((cap, cap.take(now).await?));
+        }
+        for (cap, _) in &reservation.counted {
             cap.store.save().await;
         }
         Ok(reservation)
@@ -103,8 +111,8 @@ impl Cap {
         DateTime::from_timestamp(slice, 0)?.checked_add_signed(self.per?)
     }
 
-    fn change(&self, change: impl FnOnce(&mut Window)) {
-        self.store.edit(&self.job, |state| change(state.caps.entry(self.key.clone()).or_default()));
+    fn change(&self, change: impl FnOnce(&mut Slices)) {
+        self.store.edit_progress(|progress| change(progress.caps.entry(self.key.clone()).or_default()));
     }
 
     fn counts(&self, slice: i64, count: u32, now: Time) -> bool {
@@ -112,9 +120,9 @@ impl Cap {
     }
 
     fn spent(&self, now: Time) -> Option<Spent> {
-        self.store.read(&self.job, |state| {
+        self.store.progress(|progress| {
             let used = || {
-                state
+                progress
                     .caps
                     .get(&self.key)
                     .into_iter()
@@ -133,33 +141,33 @@ impl Cap {
             let undecided = !open.borrow_and_update().is_empty();
             match self.spent(now) {
                 None => break,
-                // An action that is refused gives its place back, so one bad object starves no other.
+                // An action that is refused is not counted after all, so one bad object starves no other.
                 Some(_) if undecided => _ = open.changed().await,
                 Some(spent) => return Err(spent),
             }
         }
         let slice = self.slice(now);
         self.open.send_modify(|open| open.push(slice));
-        self.change(|window| {
-            window.retain(|slice, count| self.counts(*slice, *count, now));
-            *window.entry(slice).or_default() += 1;
+        self.change(|slices| {
+            slices.retain(|slice, count| self.counts(*slice, *count, now));
+            *slices.entry(slice).or_default() += 1;
         });
         Ok(slice)
     }
 }
 
-fn take_out(window: &mut Window, slice: i64) {
-    window.entry(slice).and_modify(|count| *count = count.saturating_sub(1));
+fn take_out(slices: &mut Slices, slice: i64) {
+    slices.entry(slice).and_modify(|count| *count = count.saturating_sub(1));
 }
 
 impl Reservation<'_> {
     /// Counts the action from when it happened, which may be well after it was reserved.
     pub fn spend(mut self, now: Time) {
         self.is_used = true;
-        for (cap, slice) in self.places.iter().filter(|(cap, slice)| cap.slice(now) != *slice) {
-            cap.change(|window| {
-                take_out(window, *slice);
-                *window.entry(cap.slice(now)).or_default() += 1;
+        for (cap, slice) in self.counted.iter().filter(|(cap, slice)| cap.slice(now) != *slice) {
+            cap.change(|slices| {
+                take_out(slices, *slice);
+                *slices.entry(cap.slice(now)).or_default() += 1;
             });
         }
     }
@@ -167,9 +175,9 @@ impl Reservation<'_> {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        for (cap, slice) in &self.places {
+        for (cap, slice) in &self.counted {
             if !self.is_used {
-                cap.change(|window| take_out(window, *slice));
+                cap.change(|slices| take_out(slices, *slice));
             }
             cap.open
                 .send_modify(|open| _ = open.iter().position(|own| own == slice).map(|place| open.swap_remove(place)));
@@ -187,11 +195,11 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_window_outlives_its_budget_and_frees_only_when_its_period_has_passed() {
+    async fn a_count_outlives_its_budget_and_frees_only_when_its_period_has_passed() {
         let job = job(
             "target: {resources: [pods]}\nrules: [{name: a, when: true, action: {delete: {}}, maxActions: {count: 2, per: 1m}}]",
         );
-        let store = Store::in_memory();
+        let store = JobStore::new(&Store::for_one_sweep(), "job");
         let first = Budget::new(&job, &store, true);
         first.reserve(0, second(0)).await.ok().unwrap().spend(second(10));
         drop(first.reserve(0, second(20)).await.ok().unwrap());
@@ -202,11 +210,11 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_place_that_is_still_waiting_to_be_used_does_not_expire() {
+    async fn a_reservation_that_is_still_waiting_to_be_used_does_not_expire() {
         let job = job(
             "target: {resources: [pods]}\nrules: [{name: a, when: true, action: {delete: {}}, maxActions: {count: 1, per: 1m}}]",
         );
-        let budget = Budget::new(&job, &Store::in_memory(), true);
+        let budget = Budget::new(&job, &JobStore::new(&Store::for_one_sweep(), "job"), true);
         let slow = budget.reserve(0, second(0)).await.ok().unwrap();
         let (late, ()) = tokio::join!(biased; budget.reserve(0, second(100)), async { slow.spend(second(100)) });
         assert_eq!(late.err().unwrap().0, Some(second(161)));

@@ -1,9 +1,32 @@
-//! The one way out for a write.
+//! The one way out for a job's write: cap, concurrency, rate, fresh facts, still the leader, conditional request.
 
-pub mod audit;
-pub mod batch_job;
-pub mod budget;
-pub mod pace;
-pub mod turn;
-pub mod window;
-pub mod writer;
+mod audit;
+mod batch_job;
+mod budget;
+mod cloud_event;
+mod pace;
+mod queue;
+mod shared;
+mod turns;
+mod window;
+mod writer;
+
+use tokio::time::Instant;
+
+pub use audit::log_error;
+pub use budget::{Budget, renew_sweep_cap};
+pub use queue::{Lane, Order, Place, Queue};
+pub use shared::{Allowed, Shared};
+pub use writer::{Handled, Pass, Writer};
+
+use crate::decide::Decision;
+use crate::model::Object;
+
+/// An object and the decision on it.
+#[derive(Clone)]
+pub struct Decided {
+    pub object: Object,
+    pub decision: Decision,
+    /// When it was last seen to be so; a live read must be later than this.
+    pub seen: Instant,
+}

@@ -19,8 +19,17 @@ const MAX_WAIT: Duration = Duration::from_millis(100);
 const PROBE_EVERY: Duration = Duration::from_secs(10);
 /// Room beyond the window for what a watch has just seen.
 const URGENT_ROOM: usize = 4;
-/// A write with no answer for this long stops counting, so that a few hung ones stall nothing.
-const HUNG: Duration = Duration::from_secs(2);
+/// So many writes of a rule may hang without counting against its window.
+const MAX_HUNG: usize = 128;
+
+/// Which room a write goes into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    Bulk,
+    Urgent,
+    /// Its lane is stalled. Such writes have a second window of the same width, and never leave it unanswered.
+    Stalled,
+}
 
 pub struct Window {
     state: Mutex<State>,
@@ -30,7 +39,8 @@ pub struct Window {
 struct State {
     width: f64,
     widest: f64,
-    in_flight: usize,
+    /// By [`Count`].
+    in_flight: [usize; 3],
     quickest: Option<(Duration, Instant)>,
     round: Round,
 }
@@ -58,13 +68,22 @@ impl Round {
     }
 }
 
-/// A place in the window, unless it has been given up.
-pub struct Slot<'a>(Option<&'a Window>);
+/// What a write in flight is counted as.
+#[derive(Clone, Copy, PartialEq)]
+enum Count {
+    Healthy,
+    Stalled,
+    Hung,
+}
+
+/// A write's room in the window.
+pub struct Slot<'a>(&'a Window, Count);
 
 impl Window {
     pub fn new(widest: usize) -> Self {
         let widest = widest as f64;
-        let state = State { width: QUEUE.min(widest), widest, in_flight: 0, quickest: None, round: Round::new(false) };
+        let state =
+            State { width: QUEUE.min(widest), widest, in_flight: [0; 3], quickest: None, round: Round::new(false) };
         Self { state: Mutex::new(state), freed: Notify::new() }
     }
 
@@ -72,16 +91,18 @@ impl Window {
         self.state.lock().width as usize
     }
 
-    pub async fn enter(&self, urgent: bool) -> Slot<'_> {
+    pub async fn enter(&self, class: Class) -> Slot<'_> {
+        let count = if class == Class::Stalled { Count::Stalled } else { Count::Healthy };
         loop {
             let freed = self.freed.notified();
             {
                 let mut state = self.state.lock();
-                if state.in_flight < state.open() + if urgent { URGENT_ROOM } else { 0 } {
-                    state.in_flight += 1;
-                    return Slot(Some(self));
+                if state.in_flight[count as usize] < state.open() + if class == Class::Urgent { URGENT_ROOM } else { 0 }
+                {
+                    state.in_flight[count as usize] += 1;
+                    return Slot(self, count);
                 }
-                state.round.was_full = true;
+                state.round.was_full |= count == Count::Healthy;
             }
             freed.await;
         }
@@ -93,8 +114,9 @@ impl Window {
         let (took, open) = (sent.elapsed(), state.open());
         let round = &mut state.round;
         if sent >= round.began {
-            (round.answers, round.total, round.quickest) =
-                (round.answers + 1, round.total + took, round.quickest.min(took));
+            round.answers += 1;
+            round.total += took;
+            round.quickest = round.quickest.min(took);
             if round.answers as usize >= open.max(8) {
                 state.adjust();
             }
@@ -138,25 +160,22 @@ impl State {
 }
 
 impl Slot<'_> {
-    /// Keeps the place while a request runs, unless it hangs.
-    pub async fn during<T>(&mut self, request: impl Future<Output = T>) -> T {
-        let mut request = std::pin::pin!(request);
-        match tokio::time::timeout(HUNG, &mut request).await {
-            Ok(answer) => answer,
-            Err(_) => {
-                *self = Self(None);
-                request.await
-            }
+    /// Gives the room to another write, so that a few hung ones stall nothing.
+    pub fn hangs(&mut self) {
+        let in_flight = &mut self.0.state.lock().in_flight;
+        if self.1 == Count::Healthy && in_flight[Count::Hung as usize] < MAX_HUNG {
+            in_flight[Count::Healthy as usize] -= 1;
+            in_flight[Count::Hung as usize] += 1;
+            self.1 = Count::Hung;
+            self.0.freed.notify_waiters();
         }
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        if let Some(window) = self.0 {
-            window.state.lock().in_flight -= 1;
-            window.freed.notify_waiters();
-        }
+        self.0.state.lock().in_flight[self.1 as usize] -= 1;
+        self.0.freed.notify_waiters();
     }
 }
 
@@ -172,7 +191,7 @@ mod tests {
         let (server, done) = (Semaphore::new(cores), std::cell::Cell::new(0));
         let client = || async {
             loop {
-                let (_slot, sent) = (window.enter(false).await, Instant::now());
+                let (_slot, sent) = (window.enter(Class::Bulk).await, Instant::now());
                 sleep(Duration::from_millis(network_ms)).await;
                 let core = server.acquire().await;
                 sleep(Duration::from_millis(work_ms)).await;

@@ -1,63 +1,73 @@
-//! The one way out for a write: budget, pace, fresh facts, still leader, conditional request.
+//! Carries out one job's decisions.
+
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use tokio::time::{Instant, sleep};
 
+use super::audit::Audit;
+use super::batch_job::{Room, RunningJobs};
+use super::budget::{Budget, Reservation, Spent};
+use super::queue::Place;
+use super::shared::Shared;
+use super::turns::{Turn, Turns};
+use super::{Decided, cloud_event};
 use crate::archive::{self, Copy};
-use crate::cluster::{Address, Error};
-use crate::decide::{Decision, Intent, Verdict, reason};
-use crate::facts::view::View;
+use crate::cluster::{Address, Error, Written};
+use crate::decide::{Change, Decision, Intent, RECHECK, Verdict, reason};
+use crate::facts::{Sources, View};
+use crate::job::Action;
+use crate::leader::Term;
 use crate::model::Object;
 use crate::model::time::Time;
-use crate::runtime::engine::Runner;
-use crate::status::Outcome;
-use crate::write::audit::Audit;
-use crate::write::budget::{Budget, Reservation, Spent};
-use crate::write::turn::wait_for_turn;
+use crate::status::{JobStatus, Outcome};
 
 const MAX_ATTEMPTS: u32 = 8;
 const MAX_CONFLICTS: u32 = 5;
-/// When to look again at a hold that nothing announces the end of.
-const RECHECK: TimeDelta = TimeDelta::seconds(3);
+/// When to try again an Event that could not be recorded.
+const EVENT_RETRY: TimeDelta = TimeDelta::minutes(1);
 
-/// An object and the decision on it.
-#[derive(Clone)]
-pub struct Decided {
-    pub object: Object,
-    pub decision: Decision,
-    /// When it was last seen to be so; a live read must be later than this.
-    pub seen: Instant,
+pub struct Writer {
+    pub sources: Arc<Sources>,
+    pub status: Arc<JobStatus>,
+    shared: Arc<Shared>,
+    term: Term,
+    turns: Turns,
+    /// By rule.
+    running_jobs: Vec<RunningJobs>,
 }
 
-impl Decided {
-    /// Whether it is due and was not done.
-    pub fn is_backlog(&self) -> bool {
-        [reason::MAX_ACTIONS, reason::MAX_RUNNING, reason::STATE_FULL, reason::FAILED]
-            .iter()
-            .any(|reason| self.decision.is_because(reason))
-    }
-
-    /// Replaces the verdict. A report stays a report, whatever becomes of its Event.
-    pub(crate) fn end(mut self, verdict: Verdict, reason: &str, wake: Option<Time>) -> Self {
-        if self.decision.verdict != Verdict::Report || reason == reason::GONE {
-            (self.decision.verdict, self.decision.reason) = (verdict, Some(reason.into()));
-        }
-        self.decision.wake = self.decision.wake.into_iter().chain(wake).min();
-        self.decision.intent = None;
-        self
-    }
-
-    fn failed(mut self, error: &Error, now: Time) -> Self {
-        self.decision.message = Some(error.to_string());
-        let retry = (self.decision.verdict == Verdict::Report).then(|| now + TimeDelta::minutes(1));
-        self.end(Verdict::Error, reason::FAILED, retry)
-    }
+/// What the writes of one sweep, or of one watch, have in common.
+pub struct Pass {
+    pub view: View,
+    pub budget: Arc<Budget>,
+    pub run: archive::Run,
 }
 
 /// What became of a decision, and whether a later attempt could fare better.
 pub struct Handled {
     pub decided: Decided,
-    pub transient: bool,
+    pub is_transient: bool,
+}
+
+/// One decided write, on its way.
+struct Write<'a> {
+    pass: &'a Pass,
+    place: &'a Place,
+    decided: &'a Decided,
+    rule: usize,
+    intent: &'a Intent,
+}
+
+/// How the attempts at one write ended.
+enum End {
+    Done,
+    /// It is not made, for this reason, and may be tried again at this time.
+    Not(Verdict, &'static str, Option<Time>),
+    /// The facts gave another decision.
+    Changed(Box<Decision>),
+    /// The object has changed.
+    Conflict,
 }
 
 /// What the requests for one write may have done.
@@ -70,205 +80,261 @@ enum Effect {
     Open,
 }
 
-enum Attempt {
-    Final(Decided),
-    /// The facts gave another decision.
-    Changed(Decided),
-    /// The object has changed.
-    Conflict(Decided),
-    Failed(Decided, Error),
-}
+impl Writer {
+    pub fn new(sources: Sources, status: Arc<JobStatus>, shared: Arc<Shared>, term: Term) -> Self {
+        let running_jobs = sources.job.rules.iter().map(|_| RunningJobs::default()).collect();
+        Self { turns: Turns::new(&sources.job), running_jobs, sources: Arc::new(sources), status, shared, term }
+    }
 
-/// Carries out a decision, deciding again as often as the object or its facts turn out changed.
-pub async fn act(view: &View, budget: &Budget, mut decided: Decided) -> Handled {
-    let runner = &view.runner;
-    let mut conflicts = 0;
-    let (decided, transient) = loop {
-        if decided.decision.intent.is_none() {
-            break (decided, false);
-        }
-        let error;
-        (decided, error) = match within_budget(view, budget, decided).await {
-            Attempt::Final(decided) => break (decided, false),
-            Attempt::Failed(decided, error) => (decided, Some(error)),
-            Attempt::Changed(decided) | Attempt::Conflict(decided) if conflicts >= MAX_CONFLICTS => {
-                (decided, Some(Error::Config("the object changed each time that it was to be written".into())))
-            }
-            Attempt::Changed(decided) => (decided, None),
-            Attempt::Conflict(decided) => match runner.reread(&Address::of(&decided.object)).await {
-                Ok(Some(object)) => {
-                    let seen = Instant::now();
-                    (Decided { decision: view.current().live(seen).decide(&object).await, object, seen }, None)
+    /// Carries out a decision, deciding again as often as the object or its facts turn out to have changed.
+    pub async fn act(&self, pass: &Pass, place: &Place, mut decided: Decided) -> Handled {
+        let view = &pass.view;
+        for conflicts in 0.. {
+            self.sources.decider.hold_back(&decided.object, &mut decided.decision, view, view.now());
+            let (Some(rule), Some(intent)) = (decided.decision.rule, &decided.decision.intent) else { break };
+            match self.within_limits(&Write { pass, place, decided: &decided, rule, intent }).await {
+                Ok(End::Done) => decided.decision.intent = None,
+                Ok(End::Not(verdict, reason, retry)) => decided.decision.end(verdict, reason, retry),
+                Ok(End::Changed(_) | End::Conflict) if conflicts >= MAX_CONFLICTS => {
+                    let error = Error::Config("the object changed each time that it was to be written".into());
+                    return Handled { is_transient: true, ..self.failed(view, decided, &error) };
                 }
-                Ok(None) => break (decided.end(Verdict::Skip, reason::GONE, None), false),
-                Err(error) => (decided, Some(error)),
+                Ok(End::Changed(decision)) => {
+                    // Nothing may announce the change that only the live read saw, so look again soon.
+                    let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
+                    decided.decision = Decision { wake, ..*decision };
+                }
+                Ok(End::Conflict) => match self.read_and_decide(view, place, &Address::of(&decided.object)).await {
+                    Ok(Some(current)) => decided = current,
+                    Ok(None) => decided.decision.end(Verdict::Skip, reason::GONE, None),
+                    Err(error) => return self.failed(view, decided, &error),
+                },
+                Err(error) => return self.failed(view, decided, &error),
+            }
+        }
+        Handled { decided, is_transient: false }
+    }
+
+    /// `None` if the object is gone or has left the job's selectors.
+    pub async fn read_and_decide(
+        &self,
+        view: &View,
+        place: &Place,
+        address: &Address,
+    ) -> Result<Option<Decided>, Error> {
+        let read = async {
+            let Some(object) = self.sources.reread(address).await? else { return Ok(None) };
+            let seen = Instant::now();
+            Ok(Some(Decided { decision: view.live(seen).decide(&object).await, object, seen }))
+        };
+        place.timed(read, || {}).await
+    }
+
+    fn failed(&self, view: &View, mut decided: Decided, error: &Error) -> Handled {
+        self.sources.denials.note(error);
+        let retry = (decided.decision.verdict == Verdict::Report).then(|| view.now() + EVENT_RETRY);
+        decided.decision.message = Some(error.to_string());
+        decided.decision.end(Verdict::Error, reason::FAILED, retry);
+        Handled { decided, is_transient: error.is_transient() }
+    }
+
+    fn audit<'a>(&'a self, write: &Write<'a>, outcome: Outcome) -> Audit<'a> {
+        let Write { rule, intent, .. } = *write;
+        Audit { sources: &self.sources, status: &self.status, rule, intent, outcome, error: None }
+    }
+
+    async fn within_limits(&self, write: &Write<'_>) -> Result<End, Error> {
+        let Write { pass: Pass { view, budget, .. }, place, decided, rule, intent } = *write;
+        let job = &self.sources.job;
+        let room = match job.dry_run {
+            true => Room::NotNeeded,
+            false => {
+                place.timed(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent), || {}).await?
+            }
+        };
+        if let Room::Full = room {
+            return Ok(End::Not(Verdict::Hold, reason::MAX_RUNNING, Some(view.now() + RECHECK)));
+        }
+        let mut reservation = match decided.decision.verdict {
+            Verdict::Report => None,
+            _ => match place.timed(budget.reserve(rule, view.now()), || {}).await {
+                Ok(reservation) => Some(reservation),
+                Err(Spent(until)) => return Ok(End::Not(Verdict::Hold, reason::MAX_ACTIONS, until)),
             },
         };
-        conflicts += 1;
-        if let Some(error) = error {
-            runner.heed(&error);
-            break (decided.failed(&error, view.now()), error.is_transient() || conflicts > MAX_CONFLICTS);
-        }
-    };
-    Handled { decided, transient }
-}
-
-/// What `act` would do if every write succeeded.
-pub async fn pretend(budget: &Budget, mut decided: Decided, now: Time) -> Decided {
-    if let (Verdict::Act, Some(rule)) = (decided.decision.verdict, decided.decision.rule) {
-        match budget.reserve(rule, now).await {
-            Ok(reservation) => reservation.spend(now),
-            Err(Spent(until)) => return decided.end(Verdict::Hold, reason::MAX_ACTIONS, until),
-        }
-    }
-    decided.decision.intent = None;
-    decided
-}
-
-async fn within_budget(view: &View, budget: &Budget, decided: Decided) -> Attempt {
-    let runner = &view.runner;
-    let (rule, intent) = (
-        decided.decision.rule.expect("an intent has a rule"),
-        decided.decision.intent.clone().expect("callers pass an intent"),
-    );
-    if let Some(reason) = runner.archive_hold(rule, &decided.object) {
-        return Attempt::Final(decided.end(Verdict::Hold, reason, None));
-    }
-    if runner.job.dry_run {
-        let decided = pretend(budget, decided, view.now()).await;
-        if decided.decision.verdict == Verdict::Act {
-            Audit { runner, rule, intent: &intent, outcome: Outcome::DryRun, error: None }.finish();
-        }
-        return Attempt::Final(decided);
-    }
-    let later = Some(view.now() + RECHECK);
-    if intent.mark().is_some() && runner.store.is_full() {
-        return Attempt::Final(decided.end(Verdict::Hold, reason::STATE_FULL, later));
-    }
-    // Held until the Job exists, so that the count of running ones is never short.
-    let _spawning = match runner.room_to_spawn(rule, &intent).await {
-        Ok(Ok(guard)) => guard,
-        Ok(Err(reason)) => return Attempt::Final(decided.end(Verdict::Hold, reason, later)),
-        Err(error) => return Attempt::Failed(decided, error),
-    };
-    let mut reservation = match decided.decision.verdict {
-        Verdict::Report => None,
-        _ => match budget.reserve(rule, view.now()).await {
-            Ok(reservation) => Some(reservation),
-            Err(Spent(until)) => return Attempt::Final(decided.end(Verdict::Hold, reason::MAX_ACTIONS, until)),
-        },
-    };
-    let _wanted = view.snapshots.want(&runner.job, &decided.decision.asked);
-    let mut effect = Effect::None;
-    let copy = archive::copy(view, rule, &decided.object).await;
-    let attempt = match &copy {
-        Ok(Copy::Outdated) => Attempt::Conflict(decided),
-        Ok(_) => until_answered(view, rule, &intent, decided, reservation.as_mut(), &mut effect).await,
-        Err(error) => Attempt::Failed(decided, error.clone()),
-    };
-    if let (Ok(Copy::Saved(archive, path)), Effect::None) = (&copy, effect) {
-        archive.discard(path);
-    }
-    if let (Attempt::Failed(Decided { object, .. }, _), true) =
-        (&attempt, effect == Effect::Settled && reservation.is_some() && intent.mark().is_none())
-    {
+        let mut effect = Effect::None;
+        let end = if job.dry_run {
+            if reservation.is_some() {
+                self.shared.until_it_can_log().await;
+                drop(self.audit(write, Outcome::DryRun));
+            }
+            effect = Effect::Settled;
+            Ok(End::Done)
+        } else {
+            self.with_copy(write, reservation.as_mut(), &mut effect).await
+        };
         // An object that always meets a 500 must not use up the cap, sweep after sweep.
-        let current = runner.reread(&Address::of(object)).await;
-        if matches!(current, Ok(Some(current)) if current.resource_version == object.resource_version) {
+        if end.is_err()
+            && effect == Effect::Settled
+            && reservation.is_some()
+            && intent.once().is_none()
+            && matches!(place.timed(self.is_unchanged(&decided.object), || {}).await, Ok(true))
+        {
             effect = Effect::None;
         }
+        match reservation {
+            Some(reservation) if effect != Effect::None => reservation.spend(view.now()),
+            Some(mut reservation) => reservation.is_used = false,
+            None => {}
+        }
+        end
     }
-    match reservation {
-        Some(reservation) if effect != Effect::None => reservation.spend(view.now()),
-        Some(mut reservation) => reservation.is_used = false,
-        None => {}
-    }
-    attempt
-}
 
-async fn until_answered(
-    view: &View,
-    rule: usize,
-    intent: &Intent,
-    mut decided: Decided,
-    mut reservation: Option<&mut Reservation<'_>>,
-    effect: &mut Effect,
-) -> Attempt {
-    let runner = &view.runner;
-    let mut failures = 0;
-    loop {
-        let mut slot = match wait_for_turn(view, rule, intent, &decided).await {
-            Ok(slot) => slot,
-            Err(decision) => {
-                // Nothing may announce the change that only the live read saw, so look again soon.
-                let wake = decision.wake.into_iter().chain([view.now() + RECHECK]).min();
-                return Attempt::Changed(Decided { decision: Decision { wake, ..*decision }, ..decided });
+    /// Where the rule archives, no copy means no delete.
+    async fn with_copy(
+        &self,
+        write: &Write<'_>,
+        reservation: Option<&mut Reservation<'_>>,
+        effect: &mut Effect,
+    ) -> Result<End, Error> {
+        let Write { pass, place, decided, rule, .. } = *write;
+        let Sources { job, cluster, .. } = &*self.sources;
+        let _wanted = pass.view.want(&decided.decision.asked);
+        if !job.rules[rule].action.archives() {
+            return self.until_answered(write, reservation, effect).await;
+        }
+        let archive = self.shared.allowed.archive.clone().expect("a job that archives is refused without an archive");
+        let copy = place.timed(archive::copy(archive, cluster, (job, rule), pass.run, &decided.object), || {}).await?;
+        let end = match copy {
+            Copy::Outdated => Ok(End::Conflict),
+            Copy::Saved(..) | Copy::Kept => self.until_answered(write, reservation, effect).await,
+        };
+        if let (Copy::Saved(archive, path), Effect::None) = (&copy, *effect) {
+            archive.discard(path);
+        }
+        end
+    }
+
+    async fn until_answered(
+        &self,
+        write: &Write<'_>,
+        mut reservation: Option<&mut Reservation<'_>>,
+        effect: &mut Effect,
+    ) -> Result<End, Error> {
+        let Write { pass: Pass { view, .. }, place, decided, rule, intent } = *write;
+        let (store, action) = (&self.sources.decider.store, &self.sources.job.rules[rule].action);
+        let mut attempts = 0;
+        loop {
+            store.until_it_may_write().await;
+            self.shared.until_it_can_log().await;
+            if action.needs_a_record() {
+                place.timed(store.until_saves_keep_up(), || {}).await;
             }
-        };
-        let token = match slot.during(runner.prepare(rule, intent)).await {
-            Ok(Some(token)) => token,
-            Ok(None) => return Attempt::Conflict(decided),
-            Err(error) => return Attempt::Failed(decided, error),
-        };
-        let in_flight = runner.engine.in_flight.token();
-        if runner.engine.in_flight.is_closed() || !runner.term.is_live() {
-            drop(in_flight);
-            return std::future::pending().await;
-        }
-        reservation.iter_mut().for_each(|reservation| reservation.is_used = true);
-        let mut audit = Audit { runner, rule, intent, outcome: Outcome::Interrupted, error: None };
-        let answer = runner.term.guard(runner.send(rule, intent, token.as_deref(), slot)).await;
-        failures += 1;
-        *effect = (*effect).max(match &answer {
-            Err(error) if error.is(500) => Effect::Settled,
-            Err(error) if error.may_have_applied() => Effect::Open,
-            Ok(true) => Effect::Settled,
-            Ok(false) | Err(_) => Effect::None,
-        });
-        let on_the_object = intent.mark().is_none();
-        audit.outcome = match &answer {
-            Ok(true) => Outcome::Success,
-            Ok(false) => Outcome::Unchanged,
-            Err(error) if on_the_object && error.is_gone() => Outcome::Gone,
-            Err(error) if on_the_object && error.is(409) => Outcome::Conflict,
-            Err(error) if error.refusal().is_some_and(|refusal| refusal.disruption_budget) => Outcome::Blocked,
-            Err(error) if error.is_transient() && failures < MAX_ATTEMPTS => Outcome::Retry,
-            Err(_) => Outcome::Error,
-        };
-        audit.error = answer
-            .as_ref()
-            .err()
-            .filter(|_| matches!(audit.outcome, Outcome::Retry | Outcome::Error))
-            .map(Error::to_string);
-        let outcome = audit.finish();
-        if let (Ok(_), Some(mark)) = (&answer, intent.mark()) {
-            runner.store.remember(&runner.job.name, &decided.object.uid, |memory| memory.fire(mark));
-            runner.store.save_soon();
-        }
-        drop(in_flight);
-        return match (outcome, answer) {
-            (Outcome::Retry, Err(error)) => {
-                sleep(error.pause(failures)).await;
+            let mut slot = match self.turns.wait((&self.shared, &self.status), view, place, rule, decided).await {
+                Turn::Now(slot) => slot,
+                Turn::Changed(decision) => return Ok(End::Changed(decision)),
+            };
+            // A Job and a CloudEvent have no precondition on the object, so it is checked here.
+            // An eviction has one, but uses up the disruption budget before the server looks at it.
+            if (action.needs_a_record() || matches!(action, Action::Evict(_)))
+                && !place.timed(self.is_unchanged(&decided.object), || slot.hangs()).await?
+            {
+                return Ok(End::Conflict);
+            }
+            let token = match action {
+                Action::CloudEvent { bearer_token: Some(credential), .. } => {
+                    let token = cloud_event::token(&self.sources.cluster, &self.shared.allowed, credential);
+                    Some(place.timed(token, || slot.hangs()).await?)
+                }
+                _ => None,
+            };
+            if !(store.may_write() && self.shared.can_log()) {
                 continue;
             }
-            (Outcome::Error, Err(error)) => Attempt::Failed(decided, error),
-            (Outcome::Conflict, _) => Attempt::Conflict(decided),
-            (Outcome::Gone, _) => Attempt::Final(decided.end(Verdict::Skip, reason::GONE, None)),
-            (Outcome::Unchanged, _) => Attempt::Final(decided.end(Verdict::Skip, reason::UNCHANGED, None)),
-            (Outcome::Blocked, _) => {
-                Attempt::Final(decided.end(Verdict::Hold, reason::DISRUPTION_BUDGET, Some(view.now() + RECHECK)))
+            let Some(in_flight) = self.shared.begin_write().filter(|_| self.term.is_live()) else {
+                return std::future::pending().await;
+            };
+            if let Some(reservation) = &mut reservation {
+                reservation.is_used = true;
             }
-            _ => {
-                decided.decision.intent = None;
-                Attempt::Final(decided)
+            let mut audit = self.audit(write, Outcome::Interrupted);
+            let answer = self.term.guard(place.timed(self.send(write, token.as_deref()), || slot.hangs())).await;
+            attempts += 1;
+            *effect = effect_of(&answer).max(*effect);
+            let outcome = outcome_of(&answer, intent, attempts);
+            audit.outcome = outcome;
+            match &answer {
+                Ok(written) => {
+                    store.wrote(intent, written, view.now());
+                    place.succeed();
+                }
+                Err(error) if matches!(outcome, Outcome::Retry | Outcome::Error) => {
+                    audit.error = Some(error.to_string())
+                }
+                Err(_) => {}
             }
+            drop((slot, audit, in_flight));
+            return match (outcome, answer) {
+                (Outcome::Retry, Err(error)) => {
+                    // One failure says little about the lane.
+                    if attempts > 2 {
+                        place.stall();
+                    }
+                    place.timed(sleep(error.pause(attempts)), || {}).await;
+                    continue;
+                }
+                (Outcome::Error, Err(error)) => Err(error),
+                (Outcome::Conflict, _) => Ok(End::Conflict),
+                (Outcome::Gone, _) => Ok(End::Not(Verdict::Skip, reason::GONE, None)),
+                (Outcome::Unchanged, _) => Ok(End::Not(Verdict::Skip, reason::UNCHANGED, None)),
+                (Outcome::Blocked, _) => Ok(End::Not(Verdict::Hold, reason::DISRUPTION_BUDGET, None)),
+                _ => Ok(End::Done),
+            };
+        }
+    }
+
+    async fn is_unchanged(&self, object: &Object) -> Result<bool, Error> {
+        let current = self.sources.reread(&Address::of(object)).await?;
+        Ok(current.is_some_and(|current| current.resource_version == object.resource_version))
+    }
+
+    async fn send(&self, write: &Write<'_>, token: Option<&str>) -> Result<Written, Error> {
+        let (window, sent) = (self.turns.window(write.rule), Instant::now());
+        let answer = match (write.intent.change(), &self.sources.job.rules[write.rule].action) {
+            (Change::CloudEvent(event), Action::CloudEvent { url, timeout, .. }) => {
+                self.sources.outbound.post_event(url, event, token, *timeout).await.map(|()| Written::Done)
+            }
+            _ => self.sources.cluster.write(write.intent).await,
         };
+        match &answer {
+            Ok(Written::Done | Written::Patched(_)) => window.answered(sent),
+            Err(error) if error.is(429) && error.is_transient() => window.throttled(sent),
+            _ => {}
+        }
+        self.status.set_window(window.width());
+        answer
     }
 }
 
-impl Runner {
-    /// A target as it is now; `None` if it is gone or has left the job's selectors.
-    pub async fn reread(&self, address: &Address) -> Result<Option<Object>, Error> {
-        self.cluster().get_selected(address, &self.job.target).await
+fn effect_of(answer: &Result<Written, Error>) -> Effect {
+    match answer {
+        Ok(Written::Nothing) => Effect::None,
+        Ok(_) => Effect::Settled,
+        Err(error) if error.is(500) => Effect::Settled,
+        Err(error) if error.may_have_applied() => Effect::Open,
+        Err(_) => Effect::None,
+    }
+}
+
+fn outcome_of(answer: &Result<Written, Error>, intent: &Intent, attempts: u32) -> Outcome {
+    let is_on_the_object = intent.once().is_none();
+    match answer {
+        Ok(Written::Nothing) => Outcome::Unchanged,
+        Ok(_) => Outcome::Success,
+        Err(error) if is_on_the_object && error.is_gone() => Outcome::Gone,
+        Err(error) if is_on_the_object && error.is(409) => Outcome::Conflict,
+        Err(error) if error.refusal().is_some_and(|refusal| refusal.disruption_budget) => Outcome::Blocked,
+        Err(error) if error.is_transient() && attempts < MAX_ATTEMPTS => Outcome::Retry,
+        Err(_) => Outcome::Error,
     }
 }

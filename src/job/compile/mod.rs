@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::model::{Hold, Job, Keep, Lookup, Related, Rule, Selection, digest};
+use super::model::{Hold, Job, Keep, Lookup, Related, Rule, Selection, digest, hash};
 use super::schedule::{self, Schedule};
 use super::selector::{FieldSelector, LabelSelector, is_dns_name, is_label_value};
 use super::spec::{self, Span, Spec, Text};
@@ -52,7 +52,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
                 "`for` counts only time that was watched, so it needs triggers.watch",
             ));
         }
-        let fingerprint = digest(&[&context, &written["rules"][index].to_string()], 8);
+        let fingerprint = u32::from_be_bytes(hash(&[&context, &written["rules"][index].to_string()]));
         rules.push(builder.rule(rule, &path, fingerprint, &target, &mut related)?);
     }
 
@@ -238,7 +238,7 @@ impl Builder {
         &mut self,
         rule: &spec::Rule,
         path: &str,
-        fingerprint: String,
+        fingerprint: u32,
         target: &Selection,
         related: &mut Vec<Related>,
     ) -> Result<Rule, Error> {

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use sexton::decide::Verdict;
-use sexton::facts::dump::{Assumptions, Rehearsal, World};
+use sexton::facts::{Assumptions, Dump};
 use sexton::job::load;
 use sexton::job::yaml::Document;
 use sexton::model::time::Time;
+use sexton::sweep::Rehearsal;
 
 use super::{for_seeds, pick};
 
@@ -78,8 +79,8 @@ fn keep_spares_the_last_of_each_sorted_group_and_no_other() {
                 "keep": {"newest": newest, "groupBy": "object.spec.group", "orderBy": order_by},
             }]},
         })));
-        let (job, world) = (job.unwrap(), World::new(objects).unwrap());
-        let rehearsal = Rehearsal::new(&job, &world, &Assumptions::default(), Time::UNIX_EPOCH).unwrap();
+        let (job, dump) = (std::sync::Arc::new(job.unwrap()), Dump::new(objects).unwrap());
+        let rehearsal = Rehearsal::new(&job, &dump, &Assumptions::default(), Time::UNIX_EPOCH).unwrap();
         let deleted = rehearsal.targets.iter().filter(|object| rehearsal.decide(object, None).verdict == Verdict::Act);
         assert_eq!(deleted.map(|object| object.name.clone()).collect::<BTreeSet<_>>(), expected, "by {order_by}");
     });

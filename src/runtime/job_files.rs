@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use tracing::{error, info};
 
 use super::files;
+use super::{Jobs, Loaded};
 use crate::job::yaml::{self, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Setting, load};
-use crate::runtime::supervisor::{Jobs, Loaded};
 use crate::status::Problem;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -27,14 +27,14 @@ struct File {
     jobs: Vec<(String, Loaded)>,
 }
 
-pub struct Reloader {
+pub struct JobFiles {
     paths: Vec<PathBuf>,
     files: BTreeMap<PathBuf, File>,
     /// The `--set`s that each job had at the start. They follow it into another file.
     settings: BTreeMap<String, Vec<Setting>>,
 }
 
-impl Reloader {
+impl JobFiles {
     /// The paths and settings have been checked, so each setting belongs to one file.
     pub fn new(paths: Vec<PathBuf>, settings: &[Setting]) -> Self {
         let mut reloader = Self { paths, files: BTreeMap::new(), settings: BTreeMap::new() };
@@ -127,7 +127,8 @@ impl Reloader {
                     file.jobs.iter_mut().for_each(|(_, loaded)| *loaded = broken(error.to_string()));
                 }
             }
-            (file.content, changed) = (Some(content), true);
+            file.content = Some(content);
+            changed = true;
         }
         changed
     }

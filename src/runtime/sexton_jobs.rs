@@ -1,5 +1,5 @@
-//! SextonJobs in the cluster, for one term: their specs go to the service, and its board goes
-//! back into their statuses and Events.
+//! SextonJobs in the cluster, while this replica leads: their specs go to the supervisor, and how they are doing
+//! goes back into their statuses and Events.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
+use super::{Engine, Jobs, Loaded};
 use crate::cluster::{Address, Cluster, Event, Query};
 use crate::decide::Verdict;
 use crate::job::schema::{self, Condition, JobStatus};
@@ -21,9 +22,7 @@ use crate::leader::Term;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 use crate::model::time::{self, Time};
-use crate::runtime::engine::Engine;
-use crate::runtime::supervisor::{Jobs, Loaded, Origin};
-use crate::status::{Activity, Problem, Status};
+use crate::status::{Activity, Origin, Problem, Status};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// The least time between two writes of one job's status: of its condition, and of its figures.
@@ -37,8 +36,16 @@ const UPGRADE: &str = "sexton crd | kubectl apply --server-side --force-conflict
 struct Seen {
     /// `None` until the first list has ended.
     jobs: Option<BTreeMap<String, Stored>>,
-    /// `None` until the CRD has been looked at; then why it will not do, if so.
-    crd: Option<Option<String>>,
+    crd: Crd,
+}
+
+#[derive(Default)]
+enum Crd {
+    #[default]
+    NotLookedAt,
+    /// It is current, or may not be read.
+    Usable,
+    Outdated(String),
 }
 
 #[derive(Clone)]
@@ -48,7 +55,7 @@ struct Stored {
     status: Value,
 }
 
-pub struct Resources<'a> {
+pub struct SextonJobs<'a> {
     engine: &'a Engine,
     term: &'a Term,
     jobs: &'a watch::Sender<Jobs>,
@@ -58,11 +65,11 @@ pub struct Resources<'a> {
 
 /// Never ends. `selector` picks this install's jobs by label.
 pub async fn follow(engine: &Engine, term: &Term, selector: &str, jobs: &watch::Sender<Jobs>) {
-    let resources = Resources { engine, term, jobs, resource: Arc::new(schema::resource()), seen: Mutex::default() };
-    tokio::join!(resources.read_specs(selector), resources.check_crd(), resources.write_statuses());
+    let own = SextonJobs { engine, term, jobs, resource: Arc::new(schema::resource()), seen: Mutex::default() };
+    tokio::join!(own.read_specs(selector), own.check_crd(), own.write_statuses());
 }
 
-impl Resources<'_> {
+impl SextonJobs<'_> {
     fn cluster(&self) -> &Cluster {
         &self.engine.cluster
     }
@@ -123,12 +130,12 @@ impl Resources<'_> {
     fn update(&self, change: impl FnOnce(&mut Seen)) {
         let mut seen = self.seen.lock();
         change(&mut seen);
-        let (Some(stored), Some(outdated)) = (&seen.jobs, &seen.crd) else { return };
-        let loaded = |stored: &Stored| match outdated {
-            Some(message) => {
+        let (Some(stored), Crd::Usable | Crd::Outdated(_)) = (&seen.jobs, &seen.crd) else { return };
+        let loaded = |stored: &Stored| match &seen.crd {
+            Crd::Outdated(message) => {
                 Loaded { job: Err((Problem::CrdOutdated, message.clone())), origin: stored.loaded.origin.clone() }
             }
-            None => stored.loaded.clone(),
+            _ => stored.loaded.clone(),
         };
         let jobs = Some(stored.iter().map(|(name, stored)| (name.clone(), loaded(stored))).collect());
         self.jobs.send_if_modified(|known| std::mem::replace(known, jobs) != *known);
@@ -149,14 +156,16 @@ impl Resources<'_> {
                     let outdated = missing.map(|field| {
                         format!("the SextonJob CRD is too old for this runner: it lacks {field}. Run: {UPGRADE}")
                     });
-                    outdated.iter().for_each(|message| warn!("{message}"));
+                    if let Some(message) = &outdated {
+                        warn!("{message}");
+                    }
                     let pause = if outdated.is_some() { 3 } else { 60 };
-                    self.update(|seen| seen.crd = Some(outdated));
+                    self.update(|seen| seen.crd = outdated.map_or(Crd::Usable, Crd::Outdated));
                     pause
                 }
                 Err(error) if !error.is_transient() => {
                     warn!(%error, "cannot tell whether the SextonJob CRD is current");
-                    self.update(|seen| seen.crd = Some(None));
+                    self.update(|seen| seen.crd = Crd::Usable);
                     600
                 }
                 Ok(None) | Err(_) => 3,
@@ -171,9 +180,9 @@ impl Resources<'_> {
         loop {
             sleep(LOOK_EVERY).await;
             written.retain(|_, at| at.elapsed() < EVENT_EVERY);
-            let board = self.engine.board.jobs.lock().clone();
-            for (name, status) in board {
-                let Some((origin, stored, wanted)) = self.outdated_status(&name, &status.lock()) else { continue };
+            for status in self.engine.statuses.all() {
+                let name = &status.name;
+                let Some((origin, stored, wanted)) = self.outdated_status(name, &status.read()) else { continue };
                 let pause = if stored["conditions"] == wanted["conditions"]
                     && stored["lastRun"].is_null() == wanted["lastRun"].is_null()
                 {
@@ -188,19 +197,19 @@ impl Resources<'_> {
                 let patch = json!({"metadata": {"uid": origin.uid}, "status": wanted});
                 if let Err(error) = self
                     .term
-                    .guard(self.cluster().merge(&Address::new(&self.resource, "", &name), Some("status"), &patch))
+                    .guard(self.cluster().merge(&Address::new(&self.resource, "", name), Some("status"), &patch))
                     .await
                 {
                     warn!(job = name, %error, "cannot write the job's status");
                     written.insert((origin.uid, ""), Instant::now() + FIGURES_EVERY);
                     continue;
                 }
-                let tally = status.lock().summary.tally.to_string();
+                let tally = status.read().summary.tally.to_string();
                 for (kind, reason, message) in news(&stored, &wanted, &tally) {
                     if let std::collections::hash_map::Entry::Vacant(slot) = written.entry((origin.uid.clone(), reason))
                     {
                         slot.insert(Instant::now());
-                        self.emit(&name, &origin, kind, reason, &message).await;
+                        self.emit(name, &origin, kind, reason, &message).await;
                     }
                 }
             }

@@ -1,14 +1,12 @@
 //! Finds and reads the files that a command's paths name.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::facts::dump::World;
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
-use crate::job::{Error, Job, builtin, cases};
+use crate::job::{Error, builtin, cases};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
@@ -43,23 +41,6 @@ pub fn job_files(path: &Path) -> Result<Vec<PathBuf>, Error> {
 pub fn jobs_among(mut documents: Vec<Document>) -> Vec<Document> {
     documents.retain(|document| !cases::is_suite(document));
     documents
-}
-
-/// The objects of some dumps, with a warning for each resource of the jobs that they lack.
-pub fn world(dumps: &[PathBuf], jobs: &[Arc<Job>]) -> Result<World, Error> {
-    let mut documents = Vec::new();
-    for dump in dumps {
-        documents.extend(parse_dump(if dump == "-" { Path::new("/dev/stdin") } else { dump })?);
-    }
-    let world = World::new(documents)?;
-    let selections =
-        jobs.iter().flat_map(|job| job.related.iter().map(|related| &related.selection).chain([&job.target]));
-    let names: BTreeSet<_> = selections.flat_map(|selection| &selection.resources).collect();
-    let lacking: Vec<_> = names.into_iter().filter(|name| !world.has_any(name)).map(String::as_str).collect();
-    if !lacking.is_empty() {
-        eprintln!("warning: the dump has no {}, so this takes it that there are none", lacking.join(", "));
-    }
-    Ok(world)
 }
 
 /// A file that two paths lead to is one file.

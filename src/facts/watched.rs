@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
+use tokio::time::Instant;
 
+use super::allowance::index_entry;
+use super::{Lookups, Resolved};
+use crate::decide::Knowledge;
 use crate::decide::index::{Bucket, Entry, Index, Key};
-use crate::expr::Answer;
-use crate::facts::view::{Watched, index_entry};
+use crate::expr::{Answer, Data};
 use crate::job::Job;
 use crate::model::Object;
-use crate::runtime::readiness::Resolved;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Condition {
@@ -32,7 +35,19 @@ struct Source {
     members: HashMap<Arc<str>, (Origin, Entry)>,
 }
 
-pub struct Indexes(Vec<RwLock<Source>>);
+pub struct Indexes {
+    sources: Vec<RwLock<Source>>,
+    /// Whether any watch of the job, also of its targets, is down or listing.
+    is_unwatched: AtomicBool,
+}
+
+/// The facts that a watch has without a request.
+pub struct AtHand {
+    pub indexes: Arc<Indexes>,
+    pub lookups: Arc<Lookups>,
+    /// Lookups are judged for age as of this moment.
+    pub at: Instant,
+}
 
 impl Indexes {
     pub fn new(resolved: &Resolved) -> Self {
@@ -42,14 +57,15 @@ impl Indexes {
             index: Index::default(),
             members: HashMap::new(),
         };
-        Self(resolved.related.iter().map(|resources| source(resources.is_ok()).into()).collect())
+        let sources = resolved.related.iter().map(|resources| source(resources.is_ok()).into()).collect();
+        Self { sources, is_unwatched: true.into() }
     }
 
     /// Returns the keys whose answer has changed: none if what the job keeps of the object is the same.
     pub fn update(&self, job: &Job, source: usize, origin: Origin, object: &Object, exists: bool) -> Vec<Key> {
         let entry = exists.then(|| index_entry(job, &job.related[source], object)).flatten();
         let name: Arc<str> = object.to_string().into();
-        let Source { index, members, .. } = &mut *self.0[source].write();
+        let Source { index, members, .. } = &mut *self.sources[source].write();
         if let Some((marked, _)) = members.get_mut(&name).filter(|(_, old)| Some(old) == entry.as_ref()) {
             *marked = origin;
             return Vec::new();
@@ -72,23 +88,30 @@ impl Indexes {
 
     /// Drops what a finished list did not name.
     pub fn listed(&self, source: usize, (feed, epoch): Origin) -> Vec<Key> {
-        let Source { index, members, .. } = &mut *self.0[source].write();
+        let Source { index, members, .. } = &mut *self.sources[source].write();
         let gone = members.extract_if(|_, (origin, _)| origin.0 == feed && origin.1 != epoch);
         gone.flat_map(|(name, (_, entry))| index.remove(&name, &entry).to_vec()).collect()
     }
 
     /// Returns whether every answer has changed with it.
     pub fn set_condition(&self, source: usize, condition: Condition) -> bool {
-        let mut source = self.0[source].write();
+        let mut source = self.sources[source].write();
         let condition = if source.is_installed { condition } else { Condition::Unknown };
         let answers = |condition| if condition == Condition::Stale { Condition::Current } else { condition };
         answers(std::mem::replace(&mut source.condition, condition)) != answers(condition)
     }
-}
 
-impl Watched for Indexes {
-    fn get(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
-        let source = self.0[source].read();
+    pub fn is_unwatched(&self) -> bool {
+        self.is_unwatched.load(Ordering::Relaxed)
+    }
+
+    /// Returns what it was before.
+    pub fn set_unwatched(&self, is_unwatched: bool) -> bool {
+        self.is_unwatched.swap(is_unwatched, Ordering::Relaxed)
+    }
+
+    pub fn get(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
+        let source = self.sources[source].read();
         match source.condition {
             Condition::Unlisted => Answer::Pending,
             Condition::Unknown => Answer::Unknown,
@@ -96,7 +119,22 @@ impl Watched for Indexes {
         }
     }
 
-    fn is_current(&self, source: usize) -> bool {
-        self.0[source].read().condition == Condition::Current
+    /// Whether no change to the source is being missed, as far as is known.
+    pub fn is_current(&self, source: usize) -> bool {
+        self.sources[source].read().condition == Condition::Current
+    }
+}
+
+impl Knowledge for AtHand {
+    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
+        self.indexes.get(source, key)
+    }
+
+    fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data> {
+        self.lookups.get(lookup, query, self.at)
+    }
+
+    fn is_unwatched(&self) -> bool {
+        self.indexes.is_unwatched()
     }
 }

@@ -1,0 +1,31 @@
+//! What a decision is made from, and what it can still lack.
+
+use std::sync::Arc;
+
+use super::Memory;
+use super::index::Bucket;
+use crate::expr::{Allowance, Answer, Data};
+use crate::job::Job;
+use crate::model::Object;
+use crate::model::time::Time;
+
+/// The facts at hand. It answers at once; fetching what is pending is the caller's business.
+pub trait Knowledge: Send + Sync {
+    fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>>;
+    fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data>;
+
+    /// Whether changes to the job's objects or facts may be going unseen.
+    fn is_unwatched(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub job: &'a Job,
+    pub object: &'a Object,
+    pub knowledge: &'a Arc<dyn Knowledge>,
+    pub memory: &'a Memory,
+    pub now: Time,
+    pub allowance: Allowance,
+}

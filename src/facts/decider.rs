@@ -1,0 +1,56 @@
+//! Decides one job's objects with what is remembered of them, and applies the holds that follow a decision.
+
+use std::sync::Arc;
+
+use super::allowance::with_allowance;
+use crate::decide::{self, Circumstances, Decision, Input, Knowledge, Memory, Step};
+use crate::expr::Question;
+use crate::job::Job;
+use crate::model::Object;
+use crate::model::time::Time;
+use crate::state::{Id, JobStore};
+
+#[derive(Clone)]
+pub struct Decider {
+    pub job: Arc<Job>,
+    pub store: JobStore,
+    /// Whether there is an archive, and it takes Secrets.
+    pub archives_secrets: bool,
+}
+
+impl Decider {
+    /// Decides with the facts at hand, or says which one is needed. With `steps`, also says how each rule fared.
+    pub fn decide(
+        &self,
+        object: &Object,
+        knowledge: &Arc<dyn Knowledge>,
+        now: Time,
+        mut steps: Option<&mut Vec<Step>>,
+    ) -> Result<Decision, Question> {
+        let job = &self.job;
+        let memory = &if job.remembers_objects() { self.store.memory(Id::of(&object.uid)) } else { Memory::default() };
+        let mut decision = with_allowance(|allowance| {
+            decide::decide(Input { job, object, knowledge, memory, now, allowance }, steps.as_deref_mut())
+        })?;
+        self.hold_back(object, &mut decision, &**knowledge, now);
+        Ok(decision)
+    }
+
+    /// Also for a decision that has waited for its turn, since circumstances change.
+    pub fn hold_back(&self, object: &Object, decision: &mut Decision, knowledge: &dyn Knowledge, now: Time) {
+        if decision.intent.is_some() {
+            let circumstances = Circumstances {
+                cannot_be_archived: object.resource.is_core("secrets") && !self.archives_secrets,
+                contested_until: self.store.contested_until(object, now),
+                ..self.circumstances(knowledge)
+            };
+            circumstances.apply(&self.job, decision, now);
+        }
+    }
+
+    /// Those that are the same for every object.
+    pub fn circumstances(&self, knowledge: &dyn Knowledge) -> Circumstances {
+        let is_state_full = !self.store.has_room();
+        Circumstances { is_unwatched: knowledge.is_unwatched(), is_state_full, ..Circumstances::default() }
+    }
+}

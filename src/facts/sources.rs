@@ -1,0 +1,52 @@
+//! Where one job's objects and facts are read from.
+
+use std::sync::Arc;
+
+use super::{Decider, Lookups};
+use crate::cluster::outbound::Outbound;
+use crate::cluster::{Address, Cluster, Denials, Error};
+use crate::job::Job;
+use crate::model::Object;
+use crate::model::resource::{self, Resource};
+
+pub struct Sources {
+    pub job: Arc<Job>,
+    pub decider: Decider,
+    pub cluster: Cluster,
+    pub outbound: Arc<Outbound>,
+    pub lookups: Arc<Lookups>,
+    pub denials: Denials,
+}
+
+/// A job's resources as the cluster serves them now.
+#[derive(Clone, PartialEq)]
+pub struct Resolved {
+    pub targets: Vec<Arc<Resource>>,
+    pub related: Vec<Result<Vec<Arc<Resource>>, resource::Error>>,
+}
+
+impl Sources {
+    pub fn new(decider: Decider, cluster: Cluster, outbound: Arc<Outbound>) -> Self {
+        let (job, lookups) = (decider.job.clone(), Arc::new(Lookups::new(&decider.job)));
+        Self { job, decider, cluster, outbound, lookups, denials: Denials::default() }
+    }
+
+    pub async fn targets(&self) -> Result<Vec<Arc<Resource>>, Error> {
+        let targets = self.cluster.resolve(&self.job.target).await?;
+        targets.iter().try_for_each(|resource| self.job.check_target(resource)).map_err(Error::Config)?;
+        Ok(targets)
+    }
+
+    pub async fn resolve(&self) -> Result<Resolved, Error> {
+        let catalog = self.cluster.catalog().await?;
+        Ok(Resolved {
+            targets: self.targets().await?,
+            related: self.job.related.iter().map(|related| related.selection.resources_in(&catalog)).collect(),
+        })
+    }
+
+    /// A target as it is now; `None` if it is gone or has left the job's selectors.
+    pub async fn reread(&self, address: &Address) -> Result<Option<Object>, Error> {
+        self.cluster.get_selected(address, &self.job.target).await.inspect_err(|error| self.denials.note(error))
+    }
+}

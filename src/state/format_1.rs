@@ -1,0 +1,59 @@
+//! Reads format 1, in which `NAME-state` held everything.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Progress;
+use super::entry::{Entry, Id};
+use crate::decide::{Mark, Memory, Timer};
+use crate::model::time::Time;
+
+pub const FORMAT: &str = "1";
+
+#[derive(Deserialize)]
+struct Job {
+    #[serde(flatten)]
+    progress: Value,
+    /// By uid.
+    #[serde(default)]
+    objects: BTreeMap<String, Object>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Object {
+    /// By the rule's fingerprint.
+    timers: BTreeMap<String, Time>,
+    fired: Vec<String>,
+    absent_since: Option<Time>,
+}
+
+pub fn is_used_by(config_map: &Value) -> bool {
+    config_map["data"]["format"].as_str().is_none_or(|format| format == FORMAT)
+}
+
+pub fn is_of_a_removed_job(text: &str) -> bool {
+    serde_json::from_str::<Progress>(text).is_ok_and(|progress| progress.absent_since.is_some())
+}
+
+/// `None` if the text cannot be read.
+pub fn read(text: &str) -> Option<Entry> {
+    let job: Job = serde_json::from_str(text).ok()?;
+    let objects = job.objects.into_iter().map(|(uid, object)| Some((Id::of(&uid), memory(object)?)));
+    Some(Entry { progress: Some(serde_json::from_value(job.progress).ok()?), objects: objects.collect::<Option<_>>()? })
+}
+
+fn memory(object: Object) -> Option<Memory> {
+    let timer = |(rule, since): (String, Time)| Some(Timer { rule: u32::from_str_radix(&rule, 16).ok()?, since });
+    let mark = |digits: &String| Mark::try_from(&u64::from_str_radix(digits, 16).ok()?.to_be_bytes()[2..]).ok();
+    // Only an Event's mark has a dash, and Events need no record.
+    let sent: Vec<_> = object.fired.iter().filter(|digits| !digits.contains('-')).map(mark).collect::<Option<_>>()?;
+    Some(Memory {
+        timers: object.timers.into_iter().map(timer).collect::<Option<_>>()?,
+        left: object.absent_since.filter(|_| !sent.is_empty()),
+        sent,
+        warned: Vec::new(),
+    })
+}

@@ -1,0 +1,43 @@
+//! What is saved of a job as a whole.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// The latest slot that was begun, or else when the schedule was first seen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_slot: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<UnfinishedRun>,
+    /// The `trigger.JOB` value that the latest finished run answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_trigger: Option<String>,
+    /// The last time at which the timers are known to have been watched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watched_at: Option<Time>,
+    /// When the job was removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub absent_since: Option<Time>,
+    /// When a sweep last got the whole of `limits.maxActions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cap_renewed_at: Option<Time>,
+    /// By rule name; the job's own cap is under `*hour` or `*sweep`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub caps: BTreeMap<String, Slices>,
+}
+
+/// A run that was begun, and was cut short or failed with a transient error.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnfinishedRun {
+    /// Its slot, or when it began.
+    pub since: Time,
+    pub trigger: Option<String>,
+}
+
+/// The actions counted against a cap, by the Unix second at which their slice of its period ends.
+pub type Slices = BTreeMap<i64, u32>;

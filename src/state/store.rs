@@ -1,0 +1,153 @@
+//! The state in memory, which the jobs read and change, and which the [`Keeper`](super::Keeper) saves.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use super::fights::Fights;
+use super::records::Records;
+use super::{Controls, Progress, Report};
+use crate::model::time::Time;
+
+/// A job that is deleted and made again within this time keeps its caps, and does not repeat what it sent.
+const REMEMBER_REMOVED: TimeDelta = TimeDelta::days(7);
+const MAX_REMOVED: usize = 1000;
+
+pub struct Store {
+    pub(super) records: Mutex<Records>,
+    pub(super) fights: Option<Mutex<Fights>>,
+    /// Wakes the saver for a change, and for one that somebody is waiting for.
+    pub(super) edited: Notify,
+    pub(super) hurry: Notify,
+    /// Asks the saver to check that its ConfigMaps still exist.
+    pub(super) verify: Notify,
+    pub(super) saving: watch::Sender<Saving>,
+    pub(super) controls: watch::Sender<Controls>,
+    /// Whether `NAME-state` exists and is being watched, so that a pause would be seen.
+    pub(super) is_pausable: watch::Sender<bool>,
+    pub(super) reports: watch::Sender<Reports>,
+    pub(super) errors: watch::Sender<BTreeMap<Task, String>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Saving {
+    /// How many of the records' edits are in the cluster.
+    pub edits: u64,
+    /// Saves are failing, or are waiting at the ceiling.
+    pub is_behind: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Reports {
+    pub by_job: BTreeMap<String, Report>,
+    /// Whether these are the jobs that exist now, as opposed to those of the last leader.
+    pub is_current: bool,
+}
+
+/// The parts of keeping the state, which fail separately.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    WriteControls,
+    WatchControls,
+    SaveRecords,
+}
+
+impl Store {
+    /// Starts empty, and counts everything as saved.
+    pub fn in_memory() -> Self {
+        Self {
+            records: Mutex::default(),
+            fights: Some(Mutex::default()),
+            edited: Notify::new(),
+            hurry: Notify::new(),
+            verify: Notify::new(),
+            saving: watch::Sender::new(Saving { edits: u64::MAX, is_behind: false }),
+            controls: watch::Sender::default(),
+            is_pausable: watch::Sender::new(true),
+            reports: watch::Sender::default(),
+            errors: watch::Sender::default(),
+        }
+    }
+
+    /// For a single sweep, which writes to each name once and so needs no memory of names.
+    pub fn for_one_sweep() -> Arc<Self> {
+        Arc::new(Self { fights: None, ..Self::in_memory() })
+    }
+
+    pub(super) fn edit<T>(&self, edit: impl FnOnce(&mut Records) -> T) -> T {
+        let mut records = self.records.lock();
+        let before = records.edits;
+        let result = edit(&mut records);
+        if records.edits != before {
+            self.edited.notify_one();
+        }
+        result
+    }
+
+    pub fn controls(&self) -> watch::Receiver<Controls> {
+        self.controls.subscribe()
+    }
+
+    /// Why the state cannot be kept, by the part that is failing.
+    pub fn errors(&self) -> watch::Receiver<BTreeMap<Task, String>> {
+        self.errors.subscribe()
+    }
+
+    pub(super) fn set_error(&self, task: Task, error: Option<String>) {
+        self.errors.send_if_modified(|errors| match error {
+            Some(error) => errors.insert(task, error.clone()) != Some(error),
+            None => errors.remove(&task).is_some(),
+        });
+    }
+
+    /// Says which jobs exist. The others lose their timers now, and the rest of their records after a week.
+    pub fn set_jobs(&self, jobs: &[&str], now: Time) {
+        let is_present = |name: &str| jobs.binary_search(&name).is_ok();
+        debug_assert!(jobs.is_sorted());
+        let controls = self.controls.borrow().clone();
+        self.reports.send_if_modified(|reports| {
+            let before = reports.clone();
+            reports.is_current = true;
+            reports.by_job.retain(|name, _| is_present(name));
+            for job in jobs.iter().filter(|job| !before.by_job.contains_key(**job)) {
+                // A trigger from before the job existed was meant for an earlier job of that name.
+                let answered_trigger = controls.trigger(job).cloned();
+                self.edit(|records| records.edit_progress(job, |own| own.answered_trigger = answered_trigger.clone()));
+                reports.by_job.insert((*job).to_owned(), Report { answered_trigger, ..Report::default() });
+            }
+            *reports != before
+        });
+        self.edit(|records| {
+            for job in records.names() {
+                if is_present(&job) {
+                    records.edit_progress(&job, |progress| progress.absent_since = None);
+                } else if records.job(&job).is_some_and(|own| own.progress.absent_since.is_none()) {
+                    remove(records, &job, now);
+                }
+            }
+            for (newer, (since, job)) in records.removed().into_iter().rev().enumerate() {
+                if newer >= MAX_REMOVED || now - since >= REMEMBER_REMOVED {
+                    records.forget_job(&job);
+                }
+            }
+        });
+    }
+}
+
+fn remove(records: &mut Records, job: &str, now: Time) {
+    let timers = records.job(job).map_or(0, |own| own.timers);
+    if timers > 0 {
+        tracing::warn!(job, timers, "the job was removed; its timers start again if it comes back");
+    }
+    records.edit_objects(job, |memory| {
+        memory.timers.clear();
+        memory.warned.clear();
+    });
+    records.edit_progress(job, |progress| {
+        let Progress { caps, cap_renewed_at, .. } = std::mem::take(progress);
+        *progress = Progress { caps, cap_renewed_at, absent_since: Some(now), ..Progress::default() };
+    });
+}

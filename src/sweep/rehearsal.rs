@@ -1,0 +1,52 @@
+//! A sweep over a dump in place of a cluster, for cases and for `--from`.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::decide::{Decision, Knowledge, Step, Timer, reason};
+use crate::facts::{Assumptions, Decider, Dump};
+use crate::job::Job;
+use crate::model::time::Time;
+use crate::model::{Object, resource};
+use crate::state::{Id, JobStore, Store};
+use crate::write::{Budget, Decided};
+
+pub struct Rehearsal {
+    pub targets: Vec<Object>,
+    pub knowledge: Arc<dyn Knowledge>,
+    decider: Decider,
+    now: Time,
+}
+
+impl Rehearsal {
+    pub fn new(job: &Arc<Job>, dump: &Dump, assumptions: &Assumptions, now: Time) -> Result<Self, resource::Error> {
+        let (targets, store) = (dump.select(&job.target)?, JobStore::new(&Store::for_one_sweep(), &job.name));
+        let timed = job.rules.iter().filter(|rule| rule.for_.is_some() && !assumptions.watched_for.is_zero());
+        let timers: Vec<_> =
+            timed.map(|rule| Timer { rule: rule.fingerprint, since: now - assumptions.watched_for }).collect();
+        for object in targets.iter().filter(|_| !timers.is_empty()) {
+            store.remember(Id::of(&object.uid), |memory| memory.timers.clone_from(&timers));
+        }
+        let decider = Decider { job: job.clone(), store, archives_secrets: assumptions.archives_secrets };
+        Ok(Self { targets, knowledge: dump.knowledge(job, assumptions)?, decider, now })
+    }
+
+    pub fn decide(&self, object: &Object, steps: Option<&mut Vec<Step>>) -> Decision {
+        self.decider.decide(object, &self.knowledge, self.now, steps).expect("every fact is known or unknown")
+    }
+
+    /// The verdict on every target, with the caps applied.
+    pub async fn plan(&self) -> Vec<Decided> {
+        let budget = Budget::new(&self.decider.job, &self.decider.store, false);
+        let mut all = Vec::new();
+        for object in &self.targets {
+            let mut decision = self.decide(object, None);
+            if !decision.is_because(reason::NOT_SELECTED) {
+                budget.pretend(&mut decision, self.now).await;
+                all.push(Decided { object: object.clone(), decision, seen: Instant::now() });
+            }
+        }
+        all
+    }
+}

@@ -1,0 +1,67 @@
+//! A `for` timer counts time that was watched. After a long gap in watching, it starts again.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+
+use crate::job::Job;
+use crate::model::duration::relative;
+use crate::model::time::Time;
+use crate::state::JobStore;
+
+/// A timer outlasts a gap of up to this part of its period, or of a fail-over if that is longer.
+const TOLERATED_PART: i32 = 100;
+const LONGEST_HEARTBEAT: TimeDelta = TimeDelta::minutes(5);
+
+pub struct Gaps {
+    store: JobStore,
+    /// For each rule with `for`, its fingerprint and the longest gap that its timers outlast.
+    tolerances: Vec<(u32, TimeDelta)>,
+    watched_at: Time,
+    saved_at: Option<Time>,
+    /// How often `watched_at` is saved.
+    heartbeat: TimeDelta,
+}
+
+impl Gaps {
+    pub fn new(job: &Job, store: &JobStore, lease: Duration, now: Time) -> Self {
+        let lease = TimeDelta::from_std(lease).unwrap_or_default();
+        let fail_over = lease * 2 + TimeDelta::seconds(5);
+        let periods = || job.rules.iter().filter_map(|rule| Some((rule.fingerprint, rule.for_?)));
+        let tolerances = periods().map(|(rule, period)| (rule, fail_over.max(period / TOLERATED_PART))).collect();
+        let shortest = periods().map(|(_, period)| period).min().unwrap_or_default();
+        let heartbeat = (shortest / TOLERATED_PART / 10).min(LONGEST_HEARTBEAT).max(lease / 3);
+        // The last leader may have watched for up to a heartbeat after it last said so.
+        let watched_at = store.progress(|progress| progress.watched_at).map(|at| now.min(at + heartbeat));
+        let mut gaps = Self { store: store.clone(), tolerances, watched_at: now, saved_at: None, heartbeat };
+        match watched_at {
+            Some(watched_at) => gaps.restart_after_gap(watched_at, now, None),
+            None => store.restart_timers("it is not known when they were last watched", None, |_| true),
+        }
+        // For the timers that are left, the gap goes on until the first lists have ended.
+        if let Some(watched_at) = watched_at.filter(|_| store.has_timers()) {
+            gaps.watched_at = watched_at;
+        }
+        gaps
+    }
+
+    /// Notes that nothing is being missed now.
+    pub fn watched(&mut self, now: Time) {
+        self.restart_after_gap(self.watched_at, now, Some(now));
+        self.watched_at = now;
+        let is_due = self.saved_at.is_none_or(|saved_at| now - saved_at > self.heartbeat);
+        if is_due && !self.tolerances.is_empty() && self.store.has_timers() {
+            self.saved_at = Some(now);
+            self.store.edit_progress(|progress| progress.watched_at = Some(now));
+        }
+    }
+
+    fn restart_after_gap(&self, from: Time, to: Time, start: Option<Time>) {
+        let exceeded = self.tolerances.iter().filter(|(_, tolerance)| to - from > *tolerance);
+        let rules: Vec<_> = exceeded.map(|(rule, _)| *rule).collect();
+        if !rules.is_empty() {
+            let cause = format!("of a gap in watching that began {}", relative(from, to));
+            self.store.restart_timers(&cause, start, |timer| rules.contains(&timer.rule));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A watch as a state machine: `step(input, now) → commands`. It sends no request and reads no clock.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::feeds::{Feeds, Role};
+use super::gaps::Gaps;
+use super::messages::{Command, Input, Now};
+use super::objects::Objects;
+use crate::cluster::{Event, Query};
+use crate::decide::Verdict;
+use crate::facts::{Decider, Indexes, Lookups, Resolved};
+use crate::job::Job;
+use crate::model::time::Time;
+use crate::status::{JobStatus, Problem};
+use crate::sweep::Outcome;
+use crate::write::Budget;
+
+pub struct Machine {
+    job: Arc<Job>,
+    feeds: Feeds,
+    indexes: Arc<Indexes>,
+    objects: Objects,
+    gaps: Gaps,
+    /// During a run, how many actions had been done before it.
+    done_before_run: Option<u64>,
+}
+
+impl Machine {
+    pub fn new(
+        decider: &Decider,
+        resolved: &Resolved,
+        (indexes, lookups): (Arc<Indexes>, Arc<Lookups>),
+        budget: Arc<Budget>,
+        lease: Duration,
+        now: Now,
+    ) -> Self {
+        let (job, feeds) = (decider.job.clone(), Feeds::new(&decider.job, resolved));
+        let gaps = Gaps::new(&job, &decider.store, lease, now.time);
+        let objects = Objects::new(decider, feeds.resources(), (indexes.clone(), lookups), budget, now);
+        let mut machine = Self { job, feeds, indexes, objects, gaps, done_before_run: None };
+        machine.update_sources(now);
+        machine
+    }
+
+    /// What to watch, in the order of the feeds' numbers.
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.feeds.queries()
+    }
+
+    /// When [`Input::Time`] is next needed.
+    pub fn next_wake(&self) -> Option<Time> {
+        self.objects.next_wake()
+    }
+
+    pub fn step(&mut self, input: Input, now: Now) -> Vec<Command> {
+        let mut commands = Vec::new();
+        // A gap must be noticed before anything is decided, also one in which the process was frozen.
+        self.check_for_gap(now);
+        self.objects.set_time(now);
+        match input {
+            Input::Events(events) => {
+                events.into_iter().for_each(|(feed, event)| self.event(feed, event, now, &mut commands))
+            }
+            Input::Finished { key, place, result } => self.objects.finish(&key, &place, result),
+            Input::Answered(question) => self.objects.answered(&question),
+            Input::RunBegan => {
+                self.done_before_run = Some(self.objects.done);
+                self.feeds.expect_lists();
+                self.update_sources(now);
+            }
+            Input::Time => {}
+        }
+        self.objects.advance(&mut commands);
+        self.check_for_gap(now);
+        commands.extend(self.finished_run(now).map(Command::FinishRun));
+        commands
+    }
+
+    fn event(&mut self, feed: usize, event: Event, now: Now, commands: &mut Vec<Command>) {
+        let (role, epoch) = self.feeds.note(feed, &event, now.instant);
+        let exists = !matches!(event, Event::Deleted(_));
+        match (role, event) {
+            (Role::Target, Event::Listed(object)) => return self.objects.observe(feed, epoch, object, false),
+            (Role::Target, Event::Changed(object)) => return self.objects.observe(feed, epoch, object, true),
+            (Role::Target, Event::Deleted(object)) => return self.objects.deleted(feed, &object),
+            (Role::Related(source), Event::Listed(object) | Event::Changed(object) | Event::Deleted(object)) => {
+                let keys = self.indexes.update(&self.job, source, (feed, epoch), &object, exists);
+                return self.objects.facts_changed(source, &keys);
+            }
+            (Role::Target, Event::Synced(_)) => self.objects.listed(feed, epoch, self.feeds.targets_are_known()),
+            (Role::Related(source), Event::Synced(_)) => {
+                self.objects.facts_changed(source, &self.indexes.listed(source, (feed, epoch)));
+                commands.push(Command::NoteSize { source, pages: self.feeds.pages(source) });
+            }
+            (_, Event::Broken(error)) => commands.push(Command::NoteError(error)),
+            (_, Event::Listing | Event::Watching) => {}
+        }
+        self.update_sources(now);
+    }
+
+    /// After a feed has begun or ended a list, broken, or recovered.
+    fn update_sources(&mut self, now: Now) {
+        for source in 0..self.job.related.len() {
+            if self.indexes.set_condition(source, self.feeds.condition(source, now.instant)) {
+                self.objects.facts_changed(source, &[Arc::default()]);
+            }
+        }
+        let is_watched = self.feeds.are_current();
+        let was_unwatched = self.indexes.set_unwatched(!is_watched);
+        if is_watched && was_unwatched {
+            self.gaps.watched(now.time);
+            self.objects.look_at_the_held_back();
+        }
+    }
+
+    fn check_for_gap(&mut self, now: Now) {
+        if !self.indexes.is_unwatched() {
+            self.gaps.watched(now.time);
+        }
+    }
+
+    /// A run ends when its lists have ended and all that was due is done, or when a watch keeps failing.
+    fn finished_run(&mut self, now: Now) -> Option<Outcome> {
+        let before = self.done_before_run?;
+        let incomplete = self.feeds.lasting_failure(now.instant).cloned();
+        if incomplete.is_none() && (self.indexes.is_unwatched() || !self.objects.is_idle()) {
+            return None;
+        }
+        self.done_before_run = None;
+        let mut tally = self.objects.counts().tally.clone();
+        tally.add(Verdict::Act, None, (self.objects.done - before) as i64);
+        Some(Outcome { tally, incomplete, is_transient: false })
+    }
+
+    pub fn publish(&mut self, status: &JobStatus, now: Now) {
+        status.set_problem(Problem::WatchFailing, self.feeds.lasting_failure(now.instant).map(ToString::to_string));
+        // Until the watch has the whole picture, the figures of the last leader stand.
+        if self.feeds.have_answered(now.instant) {
+            self.objects.publish(status);
+        }
+        if !self.indexes.is_unwatched() {
+            status.note_healthy_watch(now.time);
+        }
+    }
+}

@@ -1,0 +1,456 @@
+//! Moves each object of a watch from one [`Phase`] to the next: decide it, queue its request, record the end.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::messages::{Command, Finished, Key, Now};
+use super::table::{Due, News, Phase, Setback, Table, key};
+use crate::cluster::backoff;
+use crate::decide::{Decision, Knowledge, Timer, Verdict, index, reason};
+use crate::expr::{Question, Source};
+use crate::facts::{AtHand, Decider, Indexes, Lookups};
+use crate::model::Object;
+use crate::model::resource::Resource;
+use crate::model::time::Time;
+use crate::state::Id;
+use crate::status::{Counts, JobStatus};
+use crate::write::{Budget, Decided, Lane, Order, Place, Queue, log_error};
+
+const DECISIONS_AT_ONCE: usize = 128;
+/// Lookups bound their own requests; this bounds those that wait for a turn.
+const MAX_ASKING: usize = 1024;
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
+
+enum Work {
+    Read,
+    Write(Box<Decided>),
+}
+
+/// Where an object's next request goes in the queue.
+#[derive(Clone, Copy)]
+enum Turn {
+    Last {
+        is_urgent: bool,
+    },
+    /// It has just been read for this turn.
+    Kept(Order),
+}
+
+pub struct Objects {
+    decider: Decider,
+    indexes: Arc<Indexes>,
+    lookups: Arc<Lookups>,
+    budget: Arc<Budget>,
+    now: Now,
+    table: Table,
+    queue: Queue<(Key, Work)>,
+    /// To be decided again. A set, so that many changes to an object's facts cost one decision.
+    outdated: BTreeSet<Key>,
+    /// The lookups that objects are waiting for, and those among them that have not been sent.
+    questions: HashSet<Question>,
+    unsent: VecDeque<Question>,
+    /// The objects in the state that the first lists have not named yet.
+    unclaimed: BTreeSet<Id>,
+    /// Since when the last leader's backlog has waited.
+    inherited_since: Option<Time>,
+    /// Decisions that are not yet in the job's counter.
+    scanned: u64,
+    /// Actions that succeeded.
+    pub done: u64,
+}
+
+impl Objects {
+    pub fn new(
+        decider: &Decider,
+        resources: Vec<Arc<Resource>>,
+        (indexes, lookups): (Arc<Indexes>, Arc<Lookups>),
+        budget: Arc<Budget>,
+        now: Now,
+    ) -> Self {
+        Self {
+            decider: decider.clone(),
+            indexes,
+            lookups,
+            budget,
+            now,
+            table: Table::new(resources),
+            queue: Queue::new(decider.job.concurrency, decider.job.concurrency / 8),
+            outdated: BTreeSet::new(),
+            questions: HashSet::new(),
+            unsent: VecDeque::new(),
+            unclaimed: decider.store.remembered(),
+            inherited_since: decider.store.report().summary.backlog.since,
+            scanned: 0,
+            done: 0,
+        }
+    }
+
+    pub fn set_time(&mut self, now: Now) {
+        self.now = now;
+    }
+
+    pub fn observe(&mut self, feed: usize, epoch: u16, object: Object, is_urgent: bool) {
+        let key = self.table.enter(feed, epoch, &object);
+        if !self.unclaimed.is_empty() {
+            self.unclaimed.remove(&Id::of(&object.uid));
+        }
+        self.take_in(&key, News::Changed(object), Turn::Last { is_urgent });
+    }
+
+    pub fn deleted(&mut self, feed: usize, object: &Object) {
+        self.take_in(&key(feed, object), News::Gone, Turn::Last { is_urgent: true });
+    }
+
+    /// Drops what a finished list did not name.
+    pub fn listed(&mut self, feed: usize, epoch: u16, all_are_known: bool) {
+        for key in self.table.unlisted(feed, epoch) {
+            self.take_in(&key, News::Gone, Turn::Last { is_urgent: false });
+        }
+        if all_are_known {
+            std::mem::take(&mut self.unclaimed).into_iter().for_each(|id| self.forget(id));
+        }
+    }
+
+    /// Each key also stands for the keys that start with it.
+    pub fn facts_changed(&mut self, source: usize, keys: &[index::Key]) {
+        self.outdated.extend(keys.iter().flat_map(|key| self.table.readers(Source::Related(source), key)));
+    }
+
+    pub fn answered(&mut self, question: &Question) {
+        self.questions.remove(question);
+        self.outdated.extend(self.table.readers(question.source, &question.key));
+    }
+
+    /// For when timers may fire again.
+    pub fn look_at_the_held_back(&mut self) {
+        let rules = &self.decider.job.rules;
+        if rules.iter().any(|rule| rule.for_.is_some()) {
+            self.outdated.extend(self.table.held_back(|rule| rules[rule].for_.is_some()));
+        }
+    }
+
+    pub fn next_wake(&self) -> Option<Time> {
+        if self.outdated.is_empty() { self.table.next_wake() } else { Some(Time::UNIX_EPOCH) }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.outdated.is_empty() && self.queue.is_idle() && self.questions.is_empty()
+    }
+
+    pub fn counts(&self) -> &Counts {
+        &self.table.counts
+    }
+
+    pub fn publish(&mut self, status: &JobStatus) {
+        status.add_scanned(std::mem::take(&mut self.scanned));
+        status.set_backlog(self.table.backlog.backlog(), None);
+        status.set_counts(&self.table.counts);
+        self.inherited_since.take_if(|_| self.outdated.is_empty());
+    }
+
+    /// Decides what is outdated or has come due, and starts the requests that there is room for.
+    pub fn advance(&mut self, commands: &mut Vec<Command>) {
+        self.outdated.extend(std::iter::from_fn(|| self.table.wake(self.now.time, !self.decider.job.dry_run)));
+        let is_urgent = self.outdated.len() <= DECISIONS_AT_ONCE / 8;
+        for _ in 0..DECISIONS_AT_ONCE {
+            let Some(key) = self.outdated.pop_first() else { break };
+            self.take_in(&key, News::Outdated, Turn::Last { is_urgent });
+        }
+        while let Some(((key, work), place)) = self.queue.take() {
+            self.table.detail(&key).phase = Phase::Running { news: None };
+            match work {
+                Work::Write(decided) => commands.push(Command::Write { key, decided, place }),
+                Work::Read if self.is_still_held_back(&key) => {
+                    self.table.detail(&key).phase = Phase::Idle;
+                    self.queue.finish(&place);
+                }
+                Work::Read => commands.push(Command::Read { address: self.table.address(&key), key, place }),
+            }
+        }
+        while self.questions.len() - self.unsent.len() < MAX_ASKING
+            && let Some(question) = self.unsent.pop_front()
+        {
+            if self.table.readers(question.source, &question.key).next().is_some() {
+                commands.push(Command::Ask(question));
+            } else {
+                self.questions.remove(&question);
+            }
+        }
+    }
+
+    /// Reading an object only to find that its rule still cannot act would be a needless request.
+    fn is_still_held_back(&mut self, key: &Key) -> bool {
+        let (job, now) = (&self.decider.job, self.now.time);
+        let due = self.table.detail(key).due.filter(|due| due.known_until.is_none_or(|until| until > now));
+        let Some(Due { rule, known_until }) = due else { return false };
+        let hold = self.decider.circumstances(&self.at_hand(self.now.instant)).hold(job, &job.rules[rule], now);
+        let hold = hold.or_else(|| Some((reason::MAX_ACTIONS, Some(self.budget.spent_until(rule, now)?))));
+        let Some((reason, retry)) = hold else { return false };
+        if self.table.verdict(key) != Some(Verdict::Report) {
+            self.table.relabel(key, Some(&Decision::new(Verdict::Hold, Some(rule), Some(reason.into()))));
+        }
+        self.table.set_wake(key, retry.into_iter().chain(known_until).min());
+        true
+    }
+
+    pub fn finish(&mut self, key: &Key, place: &Place, result: Finished) {
+        self.queue.finish(place);
+        let Phase::Running { mut news } = std::mem::take(&mut self.table.detail(key).phase) else {
+            unreachable!("only the end of its request ends this phase");
+        };
+        let mut turn = Turn::Last { is_urgent: news.is_some() || matches!(place.order, Order::Urgent(_)) };
+        match result {
+            Finished::Read(Ok(object)) if matches!(news, None | Some(News::Outdated)) => {
+                if place.lane.rule.is_none() {
+                    place.succeed();
+                }
+                news = Some(object.map_or(News::Gone, News::Changed));
+                turn = Turn::Kept(place.order);
+            }
+            Finished::Read(Ok(_)) => {}
+            Finished::Read(Err(error)) => {
+                let failed = Decision::failed(place.lane.rule, &error);
+                let retry = self.set_back(key, &failed, reason::FAILED);
+                self.table.relabel(key, Some(&failed));
+                self.table.set_wake(key, Some(retry));
+            }
+            Finished::Written(decided) => self.written(key, *decided, &mut news),
+        }
+        if let Some(news) = news {
+            self.take_in(key, news, turn);
+        }
+    }
+
+    fn written(&mut self, key: &Key, Decided { object, mut decision, .. }: Decided, news: &mut Option<News>) {
+        let job = self.decider.job.clone();
+        // A timer that was stopped or started again while the write ran stays so.
+        let mut running = self.table.detail(key).id.map(|id| self.decider.store.memory(id).timers).unwrap_or_default();
+        running.retain(|timer| decision.timers.iter().any(|own| own.rule == timer.rule));
+        decision.timers = running;
+        if decision.verdict == Verdict::Act && !job.dry_run {
+            self.done += 1;
+            self.table.detail(key).setback = None;
+            // What was heard meanwhile about the version that was just written over is old news.
+            news.take_if(|news| match news {
+                News::Changed(changed) => changed.resource_version == object.resource_version,
+                News::Outdated => true,
+                News::Gone => false,
+            });
+            if decision.rule.is_some_and(|rule| job.rules[rule].action.fires_once()) {
+                news.get_or_insert_with(|| News::Changed(object.clone()));
+            }
+            // Otherwise the watch brings the new version, and until then there is nothing to decide on.
+            decision = Decision { timers: decision.timers, ..Decision::new(Verdict::Skip, None, None) };
+        } else if decision.is_because(reason::FAILED) {
+            log_error(&job, &object, &decision);
+            decision.retry = Some(self.set_back(key, &decision, reason::FAILED));
+        } else if decision.is_because(reason::DISRUPTION_BUDGET) {
+            decision.retry = Some(self.set_back(key, &decision, reason::DISRUPTION_BUDGET));
+        }
+        self.record(key, &object, &decision);
+    }
+
+    /// Returns when the object may be tried again.
+    fn set_back(&mut self, key: &Key, decision: &Decision, reason: &'static str) -> Time {
+        let setback = &mut self.table.detail(key).setback;
+        let failures = setback.as_ref().map_or(0, |earlier| earlier.failures) + 1;
+        let until = self.now.time + backoff::pause(FIRST_BACKOFF, LONGEST_BACKOFF, failures);
+        let Decision { verdict, message, .. } = decision.clone();
+        *setback = Some(Box::new(Setback { failures, until, verdict, reason, message }));
+        until
+    }
+
+    fn take_in(&mut self, key: &Key, news: News, turn: Turn) {
+        if !self.table.contains(key) {
+            return;
+        }
+        let detail = self.table.detail(key);
+        if let Phase::Running { .. } = detail.phase {
+            return self.take_in_while_running(key, news);
+        }
+        match (news, detail.object.clone()) {
+            (News::Changed(object), _) | (News::Outdated, Some(object)) => self.decide(key, object, turn),
+            (News::Outdated, None) => self.enqueue(key, Work::Read, turn),
+            (News::Gone, _) => {
+                self.set_phase(key, Phase::Idle);
+                if let Some(id) = self.table.remove(key) {
+                    self.forget(id);
+                }
+            }
+        }
+    }
+
+    /// Only the latest news is kept, but a version that is never acted on still stops the timers whose match it ends.
+    fn take_in_while_running(&mut self, key: &Key, latest: News) {
+        if let Some(id) = self.table.detail(key).id {
+            let matching = match &latest {
+                News::Changed(object) => {
+                    self.try_decide(object, self.now.instant).ok().map(|decision| self.timers(id, &decision))
+                }
+                News::Gone => Some(Vec::new()),
+                News::Outdated => None,
+            };
+            if let Some(matching) = matching {
+                let matches = |timer: &Timer| matching.iter().any(|other| other.rule == timer.rule);
+                self.decider.store.remember(id, |memory| memory.timers.retain(matches));
+            }
+        }
+        if let Phase::Running { news } = &mut self.table.detail(key).phase
+            && (news.is_none() || !matches!(latest, News::Outdated))
+        {
+            *news = Some(latest);
+        }
+    }
+
+    fn at_hand(&self, at: Instant) -> AtHand {
+        AtHand { indexes: self.indexes.clone(), lookups: self.lookups.clone(), at }
+    }
+
+    fn try_decide(&self, object: &Object, at: Instant) -> Result<Decision, Question> {
+        self.decider.decide(object, &(Arc::new(self.at_hand(at)) as Arc<dyn Knowledge>), self.now.time, None)
+    }
+
+    fn decide(&mut self, key: &Key, object: Object, turn: Turn) {
+        self.outdated.remove(key);
+        if let Some(replaced) = self.table.detail(key).id.take_if(|id| *id != Id::of(&object.uid)) {
+            self.forget(replaced);
+        }
+        let at = if let Phase::Asking { since } = self.table.detail(key).phase { since } else { self.now.instant };
+        let mut decision = match self.try_decide(&object, at) {
+            Ok(decision) => decision,
+            Err(question) => return self.wait_for_fact(key, &object, question, at),
+        };
+        self.scanned += 1;
+        let setback = &mut self.table.detail(key).setback;
+        setback.take_if(|_| decision.intent.is_none() && decision.retry.is_none());
+        if let Some(setback) =
+            setback.as_ref().filter(|setback| decision.intent.is_some() && setback.until > self.now.time)
+        {
+            decision.message.clone_from(&setback.message);
+            decision.end(setback.verdict, setback.reason, Some(setback.until));
+        }
+        let has_changed = self.record(key, &object, &decision);
+        let Some(intent) = &decision.intent else {
+            if has_changed && decision.verdict == Verdict::Error {
+                log_error(&self.decider.job, &object, &decision);
+            }
+            self.set_phase(key, Phase::Idle);
+            return self.table.shrink(key);
+        };
+        let work = match matches!(turn, Turn::Kept(_)) || self.table.detail(key).object.is_some() {
+            true => {
+                Work::Write(Box::new(Decided { object: intent.object().clone(), decision, seen: self.now.instant }))
+            }
+            false => Work::Read,
+        };
+        self.enqueue(key, work, turn);
+    }
+
+    /// The object keeps its verdict and its timers until the fact is there.
+    fn wait_for_fact(&mut self, key: &Key, object: &Object, question: Question, since: Instant) {
+        self.remember(key, object, None);
+        self.table.detail(key).object = Some(object.detached());
+        self.table.add_asked(key, question.clone());
+        if let Source::Related(_) = question.source {
+            self.set_phase(key, Phase::Idle);
+            return;
+        }
+        self.set_phase(key, Phase::Asking { since });
+        if self.questions.insert(question.clone()) {
+            self.unsent.push_back(question);
+        }
+    }
+
+    /// Replaces what was queued for the object, which keeps its turn unless it has become urgent.
+    fn enqueue(&mut self, key: &Key, work: Work, turn: Turn) {
+        let order = match (turn, self.set_phase(key, Phase::Idle)) {
+            (Turn::Kept(order), _)
+            | (_, Some(order @ Order::Urgent(_)))
+            | (Turn::Last { is_urgent: false }, Some(order)) => order,
+            (Turn::Last { is_urgent }, _) => self.queue.last(is_urgent),
+        };
+        let rule = self.table.detail(key).due.map(|due| due.rule);
+        let lane = Lane { rule, namespace: self.table.address(key).namespace.into() };
+        self.queue.push(&lane, order, (key.clone(), work));
+        self.set_phase(key, Phase::Queued { lane, order });
+    }
+
+    /// Takes the object out of the queue, and returns the turn that it had there.
+    fn set_phase(&mut self, key: &Key, phase: Phase) -> Option<Order> {
+        let Phase::Queued { lane, order } = std::mem::replace(&mut self.table.detail(key).phase, phase) else {
+            return None;
+        };
+        self.queue.remove(&lane, order).map(|_| order)
+    }
+
+    /// Returns whether its verdict or reason has changed.
+    fn record(&mut self, key: &Key, object: &Object, decision: &Decision) -> bool {
+        let (job, now) = (self.decider.job.clone(), self.now);
+        self.remember(key, object, Some(decision));
+        let has_changed = self.table.relabel(key, Some(decision));
+        self.table.set_asked(key, decision.asked.clone());
+        let refreshes = decision.asked.iter().filter_map(|question| {
+            let Source::Lookup(lookup) = question.source else { return None };
+            let expiry = self.lookups.expiry(lookup, &question.key).unwrap_or(now.instant);
+            Some(now.time + expiry.saturating_duration_since(now.instant))
+        });
+        self.table.set_wake(key, decision.wake.into_iter().chain(decision.retry).chain(refreshes).min());
+
+        let is_backlog = !job.dry_run && (decision.verdict == Verdict::Act || decision.is_left_over());
+        let since = decision.due.or(self.table.due_since(key)).or(self.inherited_since).unwrap_or(now.time);
+        self.table.set_backlog(key, is_backlog.then_some(since));
+        let fits = (is_backlog || decision.intent.is_some()) && self.table.make_room(key, object.json.len());
+        // Namespaces' labels change too rarely to keep every object for.
+        let selector = job.selected_namespaces.map(Source::Related);
+        let reads_facts = decision.asked.iter().any(|question| Some(question.source) != selector);
+        let detail = self.table.detail(key);
+        let due_rule = decision.rule.filter(|_| decision.intent.is_some() || decision.retry.is_some());
+        detail.due = due_rule.map(|rule| Due { rule, known_until: decision.wake });
+        detail.object = (fits || reads_facts)
+            .then(|| decision.intent.as_ref().map_or_else(|| object.detached(), |intent| intent.object().clone()));
+        has_changed
+    }
+
+    /// Saves the decision's timers, and notes the id if the state has it, so that its record goes when the object does.
+    fn remember(&mut self, key: &Key, object: &Object, decision: Option<&Decision>) {
+        if self.decider.job.remembers_objects() || self.table.detail(key).id.is_some() {
+            let id = Id::of(&object.uid);
+            let timers = decision.map(|decision| self.timers(id, decision));
+            let is_remembered = self.decider.store.remember(id, |memory| {
+                memory.left = None;
+                if let Some(timers) = timers {
+                    memory.timers = timers;
+                }
+            });
+            self.table.detail(key).id = is_remembered.then_some(id);
+        }
+    }
+
+    /// The timers that run after a decision.
+    fn timers(&self, id: Id, decision: &Decision) -> Vec<Timer> {
+        let (job, mut timers) = (&self.decider.job, decision.timers.clone());
+        let is_unknown = decision.is_because(reason::RELATED_UNKNOWN) || decision.is_because(reason::LOOKUP_UNKNOWN);
+        if !(is_unknown || decision.is_because(reason::EXPRESSION)) {
+            return timers;
+        }
+        let undecided = &job.rules[decision.rule.unwrap_or(0)..];
+        let mut running = self.decider.store.memory(id).timers;
+        running.retain(|timer| undecided.iter().any(|rule| rule.fingerprint == timer.rule) && !timers.contains(timer));
+        if decision.is_because(reason::RELATED_UNKNOWN) && self.indexes.is_unwatched() {
+            // A watch that is down is a gap in watching, and its length decides whether timers start again.
+            timers.extend(running);
+        } else if !running.is_empty() {
+            let cause = decision.message.as_deref().unwrap_or_default();
+            tracing::info!(job = job.name, "an object's timers start again, because {cause}");
+        }
+        timers
+    }
+
+    fn forget(&self, id: Id) {
+        self.decider.store.forget(&self.decider.job.target, id, self.now.time);
+    }
+}
