@@ -59,6 +59,8 @@ impl Error {
             ": the login was refused".to_owned()
         } else if lacks_permission && let Some(user) = named("User ", '"') {
             format!(": {user} lacks this permission")
+        } else if code == 403 && why.starts_with("exceeded quota") {
+            ": a ResourceQuota is used up".to_owned()
         } else if code == 500 && said.ends_with("database space exceeded") {
             ": etcd is out of space; `sexton once` needs no Lease and may still be able to delete".to_owned()
         } else if code == 400 && said.starts_with("field label not supported") {

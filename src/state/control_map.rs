@@ -41,6 +41,8 @@ struct Known {
     /// The ConfigMap is gone or lacks controls, so those in memory are the truth.
     is_lost: bool,
     is_watched: bool,
+    /// If the leader cannot write it, then probably `sexton pause` cannot either.
+    is_writable: bool,
 }
 
 fn uid(config_map: &Value) -> Option<&str> {
@@ -51,7 +53,7 @@ impl ControlMap {
     /// With `is_lost`, the controls in the store are added to those of `config_map` at the next write.
     pub fn new(maps: Arc<ConfigMaps>, store: Arc<Store>, address: Address, config_map: Value, is_lost: bool) -> Self {
         let reports = store.reports.borrow().clone();
-        let known = Mutex::new(Known { config_map, reports, bytes: 0, is_lost, is_watched: false });
+        let known = Mutex::new(Known { config_map, reports, bytes: 0, is_lost, is_watched: false, is_writable: true });
         Self { maps, store, address, known, must_restore: Notify::new() }
     }
 
@@ -63,7 +65,7 @@ impl ControlMap {
     fn update(&self, change: impl FnOnce(&mut Known)) {
         let mut known = self.known.lock();
         change(&mut known);
-        let is_pausable = known.is_watched && !known.is_lost;
+        let is_pausable = known.is_watched && known.is_writable && !known.is_lost;
         self.store.is_pausable.send_if_modified(|was| std::mem::replace(was, is_pausable) != is_pausable);
     }
 
@@ -133,6 +135,7 @@ impl ControlMap {
             let written = self.write().await;
             failures = if written.is_ok() { 0 } else { failures + 1 };
             let lasting = written.as_ref().err().filter(|error| failures > 3 || !error.is_transient());
+            self.update(|known| known.is_writable = lasting.is_none());
             self.store.set_error(Task::WriteControls, lasting.map(Error::to_string));
             let bytes = self.known.lock().bytes;
             figures_due = Instant::now() + time_for(bytes, FIGURES_BYTES_A_SECOND);
@@ -145,6 +148,7 @@ impl ControlMap {
         let known = self.known.lock();
         let (now, before) = (&reports.by_job, &known.reports.by_job);
         let has_news = known.is_lost
+            || !known.is_writable
             || reports.is_current != known.reports.is_current
             || !now.keys().eq(before.keys())
             || now.values().zip(before.values()).any(|(now, before)| now.has_news_since(before));

@@ -111,12 +111,11 @@ impl JobStore {
 
     /// Records a write that the server or the receiver has accepted.
     pub fn wrote(&self, intent: &Intent, written: &Written, now: Time) {
-        match (intent.once(), &self.store.fights) {
-            (Some(once), _) => _ = self.remember(Id::of(&intent.object().uid), |memory| memory.add_sent(once)),
-            (None, Some(fights)) if !matches!(written, Written::Nothing) => {
-                fights.lock().wrote(&self.job, intent, written, now);
-            }
-            (None, _) => {}
+        let Some(fights) = &self.store.fights else { return };
+        if let Some(once) = intent.once() {
+            self.remember(Id::of(&intent.object().uid), |memory| memory.add_sent(once));
+        } else if !matches!(written, Written::Nothing) {
+            fights.lock().wrote(&self.job, intent, written, now);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reads the state when a replica becomes leader, migrates it, and keeps it saved until the replica hands over.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use super::{Controls, JobStore, Overview, Store, format_1};
 use crate::cluster::{Address, Cluster, Error};
 use crate::job::permissions::Permission;
 use crate::leader::Term;
-use crate::model::time;
+use crate::model::{Object, time};
 
 /// So much of an entry that cannot be read is kept for the operator to look at.
 const UNREADABLE_BYTES: usize = 512;
@@ -45,11 +45,12 @@ impl Keeper {
         let mut maps = ConfigMaps { cluster, term, written_bytes, ceiling: Ceiling::new(Duration::ZERO) };
         let addresses: Vec<_> = (0..SHARDS).map(|shard| names::shard(lease, shard)).collect();
         let addresses = [&[names::control_map(lease), names::log(lease)], &addresses[..]].concat();
-        let reads = stream::iter(addresses.clone()).map(async |address| maps.get(&address, false).await);
+        let reads = stream::iter(addresses.clone()).map(async |address| maps.cluster.get(&address, false).await);
         let (permitted, found) =
             tokio::join!(check_permissions(&maps.cluster, lease), reads.buffered(CONCURRENT_READS).try_collect());
         permitted?;
-        let found: Vec<Option<Value>> = found?;
+        let found: Vec<Option<Object>> = found?;
+        let found: Vec<_> = found.into_iter().map(|object| object?.value()).collect();
         let [control_map, log, shards @ ..] = &found[..] else { unreachable!("there are more than two ConfigMaps") };
 
         let paid_until = log.as_ref().and_then(|log| time::parse(log["data"][PAID_UNTIL].as_str()?));
@@ -149,11 +150,8 @@ fn distrust_later_timers(store: &Arc<Store>, log: Option<&Value>) {
 }
 
 async fn check_permissions(cluster: &Cluster, lease: &Address) -> Result<(), Error> {
-    let lacking = match cluster.lacking(names::permissions(lease)).await {
-        // Where reviews are not allowed, the requests themselves show what is missing.
-        Err(error) if !error.is_transient() => BTreeSet::new(),
-        lacking => lacking?,
-    };
+    // Where a review fails, the requests themselves show what is missing.
+    let lacking = cluster.lacking(names::permissions(lease)).await.unwrap_or_default();
     let mut names_by_verb = BTreeMap::<_, Vec<_>>::new();
     for Permission { verb, name, .. } in lacking {
         names_by_verb.entry(verb).or_default().extend(name);

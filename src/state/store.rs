@@ -18,6 +18,7 @@ const MAX_REMOVED: usize = 1000;
 
 pub struct Store {
     pub(super) records: Mutex<Records>,
+    /// `None` where writes are not remembered.
     pub(super) fights: Option<Mutex<Fights>>,
     /// Wakes the saver for a change, and for one that somebody is waiting for.
     pub(super) edited: Notify,
@@ -26,7 +27,7 @@ pub struct Store {
     pub(super) verify: Notify,
     pub(super) saving: watch::Sender<Saving>,
     pub(super) controls: watch::Sender<Controls>,
-    /// Whether `NAME-state` exists and is being watched, so that a pause would be seen.
+    /// Whether `NAME-state` exists, can be written and is being watched, so that a pause would be seen.
     pub(super) is_pausable: watch::Sender<bool>,
     pub(super) reports: watch::Sender<Reports>,
     pub(super) errors: watch::Sender<BTreeMap<Task, String>>,
@@ -72,7 +73,7 @@ impl Store {
         }
     }
 
-    /// For a single sweep, which writes to each name once and so needs no memory of names.
+    /// For a single sweep, which writes to each name once and so need not remember its writes.
     pub fn for_one_sweep() -> Arc<Self> {
         Arc::new(Self { fights: None, ..Self::in_memory() })
     }

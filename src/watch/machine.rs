@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::feeds::{Feeds, Role};
-use super::gaps::Gaps;
 use super::messages::{Command, Input, Now};
 use super::objects::Objects;
+use super::timers::Gaps;
 use crate::cluster::{Event, Query};
 use crate::decide::Verdict;
 use crate::facts::{Decider, Indexes, Lookups, Resolved};

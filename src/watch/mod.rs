@@ -2,11 +2,12 @@
 //! its time comes. The [`Machine`] works out what to do, and the loop here makes its requests.
 
 mod feeds;
-mod gaps;
 mod machine;
 mod messages;
 mod objects;
+mod questions;
 mod table;
+mod timers;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,13 +1,15 @@
 //! Moves each object of a watch from one [`Phase`] to the next: decide it, queue its request, record the end.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::messages::{Command, Finished, Key, Now};
+use super::questions::Questions;
 use super::table::{Due, News, Phase, Setback, Table, key};
+use super::timers;
 use crate::cluster::backoff;
 use crate::decide::{Decision, Knowledge, Timer, Verdict, index, reason};
 use crate::expr::{Question, Source};
@@ -20,8 +22,6 @@ use crate::status::{Counts, JobStatus};
 use crate::write::{Budget, Decided, Lane, Order, Place, Queue, log_error};
 
 const DECISIONS_AT_ONCE: usize = 128;
-/// Lookups bound their own requests; this bounds those that wait for a turn.
-const MAX_ASKING: usize = 1024;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
 
@@ -50,9 +50,7 @@ pub struct Objects {
     queue: Queue<(Key, Work)>,
     /// To be decided again. A set, so that many changes to an object's facts cost one decision.
     outdated: BTreeSet<Key>,
-    /// The lookups that objects are waiting for, and those among them that have not been sent.
-    questions: HashSet<Question>,
-    unsent: VecDeque<Question>,
+    questions: Questions,
     /// The objects in the state that the first lists have not named yet.
     unclaimed: BTreeSet<Id>,
     /// Since when the last leader's backlog has waited.
@@ -80,8 +78,7 @@ impl Objects {
             table: Table::new(resources),
             queue: Queue::new(decider.job.concurrency, decider.job.concurrency / 8),
             outdated: BTreeSet::new(),
-            questions: HashSet::new(),
-            unsent: VecDeque::new(),
+            questions: Questions::default(),
             unclaimed: decider.store.remembered(),
             inherited_since: decider.store.report().summary.backlog.since,
             scanned: 0,
@@ -121,7 +118,7 @@ impl Objects {
     }
 
     pub fn answered(&mut self, question: &Question) {
-        self.questions.remove(question);
+        self.questions.answered(question);
         self.outdated.extend(self.table.readers(question.source, &question.key));
     }
 
@@ -171,15 +168,8 @@ impl Objects {
                 Work::Read => commands.push(Command::Read { address: self.table.address(&key), key, place }),
             }
         }
-        while self.questions.len() - self.unsent.len() < MAX_ASKING
-            && let Some(question) = self.unsent.pop_front()
-        {
-            if self.table.readers(question.source, &question.key).next().is_some() {
-                commands.push(Command::Ask(question));
-            } else {
-                self.questions.remove(&question);
-            }
-        }
+        let is_wanted = |question: &Question| self.table.readers(question.source, &question.key).next().is_some();
+        commands.extend(std::iter::from_fn(|| self.questions.next(is_wanted)).map(Command::Ask));
     }
 
     /// Reading an object only to find that its rule still cannot act would be a needless request.
@@ -228,9 +218,7 @@ impl Objects {
     fn written(&mut self, key: &Key, Decided { object, mut decision, .. }: Decided, news: &mut Option<News>) {
         let job = self.decider.job.clone();
         // A timer that was stopped or started again while the write ran stays so.
-        let mut running = self.table.detail(key).id.map(|id| self.decider.store.memory(id).timers).unwrap_or_default();
-        running.retain(|timer| decision.timers.iter().any(|own| own.rule == timer.rule));
-        decision.timers = running;
+        decision.timers = self.stop_unmatched_timers(key, &object, &decision);
         if decision.verdict == Verdict::Act && !job.dry_run {
             self.done += 1;
             self.table.detail(key).setback = None;
@@ -286,24 +274,27 @@ impl Objects {
 
     /// Only the latest news is kept, but a version that is never acted on still stops the timers whose match it ends.
     fn take_in_while_running(&mut self, key: &Key, latest: News) {
-        if let Some(id) = self.table.detail(key).id {
-            let matching = match &latest {
-                News::Changed(object) => {
-                    self.try_decide(object, self.now.instant).ok().map(|decision| self.timers(id, &decision))
-                }
-                News::Gone => Some(Vec::new()),
-                News::Outdated => None,
-            };
-            if let Some(matching) = matching {
-                let matches = |timer: &Timer| matching.iter().any(|other| other.rule == timer.rule);
-                self.decider.store.remember(id, |memory| memory.timers.retain(matches));
+        match (&latest, self.table.detail(key).id) {
+            (News::Changed(object), Some(_)) if let Ok(decision) = self.try_decide(object, self.now.instant) => {
+                self.stop_unmatched_timers(key, object, &decision);
             }
+            (News::Gone, Some(id)) => _ = self.decider.store.remember(id, |memory| memory.timers.clear()),
+            _ => {}
         }
         if let Phase::Running { news } = &mut self.table.detail(key).phase
             && (news.is_none() || !matches!(latest, News::Outdated))
         {
             *news = Some(latest);
         }
+    }
+
+    /// Starts no timer. Returns those that still run.
+    fn stop_unmatched_timers(&mut self, key: &Key, object: &Object, decision: &Decision) -> Vec<Timer> {
+        let Some(id) = self.table.detail(key).id else { return Vec::new() };
+        let matching = timers::after(&self.decider, object, decision, self.indexes.is_unwatched());
+        let matches = |timer: &Timer| matching.iter().any(|other| other.rule == timer.rule);
+        self.decider.store.remember(id, |memory| memory.timers.retain(matches));
+        self.decider.store.memory(id).timers
     }
 
     fn at_hand(&self, at: Instant) -> AtHand {
@@ -360,9 +351,7 @@ impl Objects {
             return;
         }
         self.set_phase(key, Phase::Asking { since });
-        if self.questions.insert(question.clone()) {
-            self.unsent.push_back(question);
-        }
+        self.questions.add(question);
     }
 
     /// Replaces what was queued for the object, which keeps its turn unless it has become urgent.
@@ -419,7 +408,8 @@ impl Objects {
     fn remember(&mut self, key: &Key, object: &Object, decision: Option<&Decision>) {
         if self.decider.job.remembers_objects() || self.table.detail(key).id.is_some() {
             let id = Id::of(&object.uid);
-            let timers = decision.map(|decision| self.timers(id, decision));
+            let timers =
+                decision.map(|decision| timers::after(&self.decider, object, decision, self.indexes.is_unwatched()));
             let is_remembered = self.decider.store.remember(id, |memory| {
                 memory.left = None;
                 if let Some(timers) = timers {
@@ -428,26 +418,6 @@ impl Objects {
             });
             self.table.detail(key).id = is_remembered.then_some(id);
         }
-    }
-
-    /// The timers that run after a decision.
-    fn timers(&self, id: Id, decision: &Decision) -> Vec<Timer> {
-        let (job, mut timers) = (&self.decider.job, decision.timers.clone());
-        let is_unknown = decision.is_because(reason::RELATED_UNKNOWN) || decision.is_because(reason::LOOKUP_UNKNOWN);
-        if !(is_unknown || decision.is_because(reason::EXPRESSION)) {
-            return timers;
-        }
-        let undecided = &job.rules[decision.rule.unwrap_or(0)..];
-        let mut running = self.decider.store.memory(id).timers;
-        running.retain(|timer| undecided.iter().any(|rule| rule.fingerprint == timer.rule) && !timers.contains(timer));
-        if decision.is_because(reason::RELATED_UNKNOWN) && self.indexes.is_unwatched() {
-            // A watch that is down is a gap in watching, and its length decides whether timers start again.
-            timers.extend(running);
-        } else if !running.is_empty() {
-            let cause = decision.message.as_deref().unwrap_or_default();
-            tracing::info!(job = job.name, "an object's timers start again, because {cause}");
-        }
-        timers
     }
 
     fn forget(&self, id: Id) {

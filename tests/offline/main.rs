@@ -3,6 +3,7 @@
 mod desk;
 mod forms;
 mod guards;
+mod layout;
 mod library;
 mod limits;
 mod mistakes;

@@ -1,17 +1,48 @@
-//! A `for` timer counts time that was watched. After a long gap in watching, it starts again.
+//! A `for` timer counts time that was watched. It starts again after a long gap in watching, or a decision that
+//! could not tell whether its rule still matches.
 
 use std::time::Duration;
 
 use chrono::TimeDelta;
 
+use crate::decide::{Decision, Timer, reason};
+use crate::facts::Decider;
 use crate::job::Job;
+use crate::model::Object;
 use crate::model::duration::relative;
 use crate::model::time::Time;
-use crate::state::JobStore;
+use crate::state::{Id, JobStore};
 
 /// A timer outlasts a gap of up to this part of its period, or of a fail-over if that is longer.
 const TOLERATED_PART: i32 = 100;
 const LONGEST_HEARTBEAT: TimeDelta = TimeDelta::minutes(5);
+
+/// The object's timers that run after a decision.
+pub fn after(
+    Decider { job, store, .. }: &Decider,
+    object: &Object,
+    decision: &Decision,
+    is_unwatched: bool,
+) -> Vec<Timer> {
+    let mut timers = decision.timers.clone();
+    if ![reason::RELATED_UNKNOWN, reason::LOOKUP_UNKNOWN, reason::EXPRESSION].iter().any(|why| decision.is_because(why))
+    {
+        return timers;
+    }
+    let undecided = &job.rules[decision.rule.unwrap_or(0)..];
+    let mut unsure = store.memory(Id::of(&object.uid)).timers;
+    unsure.retain(|timer| {
+        undecided.iter().any(|rule| rule.fingerprint == timer.rule) && !timers.iter().any(|own| own.rule == timer.rule)
+    });
+    if decision.is_because(reason::RELATED_UNKNOWN) && is_unwatched {
+        // A watch that is down is a gap in watching, and its length decides whether timers start again.
+        timers.extend(unsure);
+    } else if !unsure.is_empty() {
+        let cause = decision.message.as_deref().unwrap_or_default();
+        tracing::info!(job = job.name, %object, cause, "timers start again, because the object could not be decided");
+    }
+    timers
+}
 
 pub struct Gaps {
     store: JobStore,
