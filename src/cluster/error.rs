@@ -50,7 +50,9 @@ impl Error {
         let named = |start: &str, quote: char| {
             Some(why.strip_prefix(start)?.strip_prefix(quote)?.split_once(quote)?.0.escape_debug())
         };
-        let fields: Vec<_> = causes().filter_map(|cause| cause["field"].as_str()?.split('[').next()).collect();
+        let fields: Vec<_> = causes()
+            .filter_map(|cause| cause["field"].as_str()?.split('[').next().filter(|field| !field.is_empty()))
+            .collect();
         let lacks_permission = code == 403 && why.starts_with("User \"") && why.contains(" cannot ");
         let detail = if let Some(name) = named("admission webhook ", '"').or(named("ValidatingAdmissionPolicy ", '\''))
         {

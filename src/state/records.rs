@@ -41,7 +41,17 @@ pub struct JobRecords {
 #[derive(Default)]
 struct Changes {
     progress: bool,
-    objects: BTreeSet<Id>,
+    /// Each with what it takes in the log.
+    objects: BTreeMap<Id, usize>,
+    bytes: usize,
+}
+
+impl Changes {
+    fn add(&mut self, id: Id, saved: &Memory) {
+        // An object of which nothing is saved is named as forgotten.
+        let bytes = size(saved).max(TIME_BYTES);
+        self.bytes = self.bytes + bytes - self.objects.insert(id, bytes).unwrap_or(0);
+    }
 }
 
 impl JobRecords {
@@ -91,8 +101,9 @@ impl Records {
         let growth = size(&memory).saturating_sub(size(&before));
         let saves_timers = memory.timers.is_empty() || growth == 0 || self.has_room(job, growth);
         self.insert(job, id, memory, saves_timers);
-        if self.jobs[job].saved(id) != before {
-            self.changed(id.shard(), job).objects.insert(id);
+        let after = self.jobs[job].saved(id);
+        if after != before {
+            self.changed(id.shard(), job).add(id, &after);
         }
         if let Some(&(_, oldest)) = self.jobs[job].left.first().filter(|_| self.jobs[job].left.len() > MAX_LEFT) {
             self.remember(job, oldest, Memory::default());
@@ -187,10 +198,10 @@ impl Records {
             }
         }
         for (id, memory) in saved.objects {
-            self.insert(job, id, memory, true);
             if !is_from_a_shard {
-                entry(&mut self.changes[id.shard()], job).objects.insert(id);
+                entry(&mut self.changes[id.shard()], job).add(id, &memory);
             }
+            self.insert(job, id, memory, true);
         }
     }
 
@@ -198,7 +209,7 @@ impl Records {
     pub fn bytes_in_log(&self, shard: usize) -> usize {
         let bytes = |(job, changes): (&String, &Changes)| {
             let progress = self.jobs.get(job).filter(|_| changes.progress).map(|own| serde_json::json!(own.progress));
-            job.len() + progress.map_or(0, |json| json.to_string().len()) + changes.objects.len() * SENT_BYTES
+            job.len() + progress.map_or(0, |json| json.to_string().len()) + changes.bytes
         };
         self.changes[shard].iter().map(bytes).sum()
     }
@@ -211,7 +222,7 @@ impl Records {
             if changes.progress {
                 logged.progress = Some(records.progress.clone());
             }
-            logged.objects.extend(changes.objects.iter().map(|id| (*id, records.saved(*id))));
+            logged.objects.extend(changes.objects.keys().map(|id| (*id, records.saved(*id))));
         }
         log
     }

@@ -141,8 +141,7 @@ impl Saver {
         }
         // The log may hold older values than a shard that is written now, so it has to follow.
         self.log.is_stale = true;
-        let mut is_first = true;
-        while let Some(shard) = self.shard_to_write(std::mem::take(&mut is_first)) {
+        while let Some(shard) = self.shard_to_write() {
             self.shards[shard].is_stale = true;
             let entries = self.store.records.lock().take_shard(shard);
             self.shards[shard].write(&self.maps, encode(entries)).await?;
@@ -167,13 +166,13 @@ impl Saver {
 
     /// A shard is written once carrying its changes in the log has cost as much as writing it would.
     /// That is never more than twice the least possible, whatever the size of the state and the rate of change.
-    fn shard_to_write(&self, is_first: bool) -> Option<usize> {
+    fn shard_to_write(&self) -> Option<usize> {
         let in_log: [usize; SHARDS] = {
             let records = self.store.records.lock();
             std::array::from_fn(|shard| records.bytes_in_log(shard))
         };
         let is_log_full = in_log.iter().sum::<usize>() > MAX_LOG_BYTES;
-        let has_paid = |shard: &Stored| is_first && shard.spent_in_log >= shard.bytes + SHARD_OVERHEAD;
+        let has_paid = |shard: &Stored| shard.spent_in_log >= shard.bytes + SHARD_OVERHEAD;
         (self.shards.iter().position(|shard| shard.is_stale))
             .or_else(|| (0..SHARDS).max_by_key(|shard| in_log[*shard]).filter(|_| is_log_full))
             .or_else(|| self.shards.iter().position(has_paid))

@@ -91,6 +91,14 @@ fn one_change_to_a_large_state_makes_a_small_log() {
 }
 
 #[test]
+fn the_size_of_the_log_is_known_also_for_objects_with_many_records() {
+    let mut records = Records::default();
+    (0..100).for_each(|number| records.remember("job", id(number), timers(40)));
+    let estimate: usize = (0..SHARDS).map(|shard| records.bytes_in_log(shard)).sum();
+    assert!(estimate.abs_diff(records.log()["job"].encode().len()) < 1000, "{estimate}");
+}
+
+#[test]
 fn an_event_is_remembered_and_not_saved() {
     let mut records = Records::default();
     records.remember("job", id(1), Memory { warned: vec![([1; 6], None)], ..Memory::default() });

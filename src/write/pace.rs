@@ -22,13 +22,23 @@ impl Pacer {
     }
 
     pub async fn wait(&self) {
-        let Some(interval) = self.interval else { return };
+        self.wait_at_most(Duration::MAX).await;
+    }
+
+    /// Returns `false`, and uses up no turn, if the wait would be longer than `limit`.
+    pub async fn wait_at_most(&self, limit: Duration) -> bool {
+        let Some(interval) = self.interval else { return true };
+        let arrived = Instant::now();
         let mut next = self.next.lock().await;
+        if next.saturating_duration_since(arrived) > limit {
+            return false;
+        }
         if *next > Instant::now() {
             sleep_until(*next).await;
         }
         let now = Instant::now();
         *next = (*next).max(now.checked_sub(CATCH_UP).unwrap_or(now)) + interval;
+        true
     }
 }
 

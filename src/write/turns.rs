@@ -22,6 +22,8 @@ pub struct Turns {
     /// By rule, since their writes may differ widely in how long they take, and one must not wait for another's facts.
     rules: Vec<RuleTurns>,
     pacer: Pacer,
+    /// Writes that were spaced by the rate can bunch up again behind a slow read, so the sends are spaced too.
+    sends: Pacer,
     /// One write of a job at a time waits for the process's rate, so that jobs take turns. Urgent writes have their own.
     at_the_process_rate: [Mutex<()>; 2],
 }
@@ -44,12 +46,18 @@ impl Turns {
         Self {
             rules: job.rules.iter().map(rule).collect(),
             pacer: Pacer::new(job.rate),
+            sends: Pacer::new(job.rate),
             at_the_process_rate: Default::default(),
         }
     }
 
     pub fn window(&self, rule: usize) -> &Window {
         &self.rules[rule].window
+    }
+
+    /// The last wait before a send. With `false`, its facts would be old by then, and it needs a new turn.
+    pub async fn space_send(&self) -> bool {
+        self.sends.wait_at_most(NOTICEABLE).await
     }
 
     pub async fn wait(

@@ -248,7 +248,7 @@ impl Writer {
                 }
                 _ => None,
             };
-            if !(store.may_write() && self.shared.can_log()) {
+            if !(self.turns.space_send().await && store.may_write() && self.shared.can_log()) {
                 continue;
             }
             let Some(in_flight) = self.shared.begin_write().filter(|_| self.term.is_live()) else {
