@@ -12,7 +12,7 @@ use tracing::info;
 
 use super::options::{Global, Install};
 use super::{Failure, Outcome, interrupted};
-use crate::leader::{ClusterLock, Election, Term, Timings};
+use crate::leader::{ClusterLock, Election, Leadership, Timings};
 use crate::model::duration::parse_unsigned;
 use crate::observe::server::{self, Routes};
 use crate::observe::{Replica, page};
@@ -99,22 +99,24 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         listen(address, &replica, page::routes).await?;
     }
 
-    let (term_sender, mut terms) = mpsc::unbounded_channel();
+    let (leadership_sender, mut leaderships) = mpsc::unbounded_channel();
     let (release, released) = oneshot::channel::<()>();
     let election = if args.leader_elect {
-        Some(campaign(replica.clone(), timings, term_sender, released))
+        Some(campaign(replica.clone(), timings, leadership_sender, released))
     } else {
         let mut standing = replica.standing.lock();
         standing.connected = true;
         standing.holder = Some(replica.identity.clone());
-        let _ = term_sender.send(standing.term.insert(Term::unlimited()).clone());
+        let _ = leadership_sender.send(standing.leadership.insert(Leadership::unlimited()).clone());
         None
     };
-    while let Some(term) = tokio::select! { biased; () = stop.clone() => None, term = terms.recv() => term } {
+    while let Some(leadership) =
+        tokio::select! { biased; () = stop.clone() => None, leadership = leaderships.recv() => leadership }
+    {
         let selector = args.job_selector.as_deref().unwrap_or_default();
         tokio::select! {
-            () = supervisor.lead(&term, stop.clone()) => {}
-            () = sexton_jobs::follow(&replica.engine, &term, selector, &job_sender), if from_cluster => {}
+            () = supervisor.lead(&leadership, stop.clone()) => {}
+            () = sexton_jobs::follow(&replica.engine, &leadership, selector, &job_sender), if from_cluster => {}
         }
         if from_cluster {
             // They may change while this replica follows and does not watch them.
@@ -142,13 +144,13 @@ async fn listen(address: SocketAddr, replica: &Arc<Replica>, routes: Routes) -> 
 fn campaign(
     replica: Arc<Replica>,
     timings: Timings,
-    terms: mpsc::UnboundedSender<Term>,
+    leaderships: mpsc::UnboundedSender<Leadership>,
     release: oneshot::Receiver<()>,
 ) -> oneshot::Receiver<Outcome> {
     let elect = async move {
         let lock = ClusterLock { cluster: replica.engine.cluster.separate()?, address: replica.lease.clone() };
         let election = Election::new(lock, replica.identity.clone(), timings, replica.standing.clone());
-        election.run(|term| drop(terms.send(term)), release.map(drop)).await;
+        election.run(|leadership| drop(leaderships.send(leadership)), release.map(drop)).await;
         Ok(())
     };
     let (done, outcome) = oneshot::channel();

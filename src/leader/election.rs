@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 use tracing::{info, warn};
 
-use super::{Lock, Term, Timings};
+use super::{Leadership, Lock, Timings};
 use crate::cluster::Error;
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,10 +23,10 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Standing {
     pub holder: Option<String>,
     /// Ours, maybe over.
-    pub term: Option<Term>,
+    pub leadership: Option<Leadership>,
     /// Whether the Lease has been read at least once.
     pub connected: bool,
-    pub terms: u64,
+    pub times_led: u64,
     /// The Lease's own count of changes of holder.
     pub transitions: u64,
     pub renewals: u64,
@@ -35,7 +35,7 @@ pub struct Standing {
 
 impl Standing {
     pub fn is_leading(&self) -> bool {
-        self.term.as_ref().is_some_and(Term::is_live)
+        self.leadership.as_ref().is_some_and(Leadership::is_live)
     }
 }
 
@@ -67,19 +67,19 @@ impl<L: Lock> Election<L> {
 
     /// Campaigns until `stop`, then releases the Lease if it is still ours. Whoever resolves `stop`
     /// has ended all work first.
-    pub async fn run(mut self, on_term: impl Fn(Term), stop: impl Future<Output = ()>) {
+    pub async fn run(mut self, on_lead: impl Fn(Leadership), stop: impl Future<Output = ()>) {
         let campaign = async {
             let mut changes = self.lock.changes();
             loop {
-                let term = self.follow(&mut changes).await;
+                let leadership = self.follow(&mut changes).await;
                 info!(identity = self.identity, "leading");
-                on_term(term.clone());
-                self.lead(&term, &mut changes).await;
-                term.end();
+                on_lead(leadership.clone());
+                self.lead(&leadership, &mut changes).await;
+                leadership.end();
             }
         };
         tokio::select! { () = stop => {}, () = campaign => {} }
-        self.standing.lock().term.iter().for_each(Term::end);
+        self.standing.lock().leadership.iter().for_each(Leadership::end);
         if self.acquired.is_some() {
             match timeout(RELEASE_TIMEOUT, self.release()).await {
                 Ok(Ok(())) => {}
@@ -128,7 +128,7 @@ impl<L: Lock> Election<L> {
         (self.timings.retry / 5).min(Duration::from_secs(1))
     }
 
-    async fn follow(&mut self, changes: &mut Changes) -> Term {
+    async fn follow(&mut self, changes: &mut Changes) -> Leadership {
         let mut not_before = Instant::now();
         loop {
             let expires = self.seen.as_ref().map(|(_, expires)| not_before.max(*expires));
@@ -140,7 +140,7 @@ impl<L: Lock> Election<L> {
                 },
                 () = sleep_until(expires.unwrap_or(not_before)), if expires.is_some() => {
                     match timeout(self.timings.deadline / 2, self.take()).await {
-                        Ok(Ok(Some(term))) => return term,
+                        Ok(Ok(Some(leadership))) => return leadership,
                         Ok(Ok(None)) => continue,
                         Ok(Err(error)) => warn!(%error, "cannot take the Lease"),
                         Err(_) => warn!("cannot take the Lease: no answer in time"),
@@ -151,7 +151,7 @@ impl<L: Lock> Election<L> {
         }
     }
 
-    async fn take(&mut self) -> Result<Option<Term>, Error> {
+    async fn take(&mut self) -> Result<Option<Leadership>, Error> {
         let last = self.seen.as_ref().and_then(|(lease, _)| lease.clone());
         let transitions = spec(&last).lease_transitions.unwrap_or_default();
         let changes_hands = last.is_some() && holder(&last).as_ref() != Some(&self.identity);
@@ -173,10 +173,10 @@ impl<L: Lock> Election<L> {
             return Ok(None);
         };
         self.see(Some(lease));
-        let term = Term::until(sent + self.timings.deadline);
+        let leadership = Leadership::until(sent + self.timings.deadline);
         let mut standing = self.standing.lock();
-        standing.terms += 1;
-        Ok(Some(standing.term.insert(term).clone()))
+        standing.times_led += 1;
+        Ok(Some(standing.leadership.insert(leadership).clone()))
     }
 
     fn see_rival(&mut self, lease: Option<Lease>) {
@@ -186,10 +186,10 @@ impl<L: Lock> Election<L> {
         self.see(lease);
     }
 
-    async fn lead(&mut self, term: &Term, changes: &mut Changes) {
+    async fn lead(&mut self, leadership: &Leadership, changes: &mut Changes) {
         let mut lease = self.seen.as_ref().and_then(|(lease, _)| lease.clone());
-        // The term counts from when the take was sent, and so does its first renewal.
-        let mut next = term
+        // The time as leader counts from when the take was sent, and so does its first renewal.
+        let mut next = leadership
             .deadline()
             .map_or_else(Instant::now, |deadline| deadline - (self.timings.deadline - self.timings.retry));
         // A hung renewal is not waited for: another is sent beside it.
@@ -197,10 +197,10 @@ impl<L: Lock> Election<L> {
         let rival = loop {
             tokio::select! {
                 biased;
-                () = term.over() => break None,
+                () = leadership.over() => break None,
                 Some(attempt) = attempts.next() => match attempt {
                     Ok((sent, renewed)) if self.is_ours(&renewed) => {
-                        term.extend(sent + self.timings.deadline);
+                        leadership.extend(sent + self.timings.deadline);
                         (lease, next) = (renewed, sent + self.timings.retry);
                         attempts.clear();
                         self.standing.lock().renewals += 1;
@@ -214,7 +214,7 @@ impl<L: Lock> Election<L> {
                 Some(change) = changes.next() => match change {
                     Ok(seen) if self.is_ours(&seen) => {}
                     Ok(seen) if seen.is_some() && spec(&seen).lease_transitions >= spec(&lease).lease_transitions => break Some(seen),
-                    // Deleted, made anew, or news from before our term: a renewal finds out which.
+                    // Deleted, made anew, or news from before we led: a renewal finds out which.
                     Ok(_) => next = Instant::now(),
                     Err(error) => warn!(%error, "cannot watch the Lease"),
                 },
@@ -224,7 +224,7 @@ impl<L: Lock> Election<L> {
                 }
             }
         };
-        term.end();
+        leadership.end();
         drop(attempts);
         match rival {
             Some(other) => {

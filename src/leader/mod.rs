@@ -1,13 +1,13 @@
-//! Leadership on a `coordination.k8s.io` Lease, interoperable with client-go. Hands out a [`Term`].
+//! Leadership on a `coordination.k8s.io` Lease, interoperable with client-go. Hands out a [`Leadership`].
 
 mod election;
+mod leadership;
 mod lock;
-mod term;
 mod timings;
 
 pub use election::{Election, Standing};
+pub use leadership::Leadership;
 pub use lock::{ClusterLock, Lock};
-pub use term::Term;
 pub use timings::Timings;
 
 #[cfg(test)]

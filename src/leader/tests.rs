@@ -91,46 +91,50 @@ impl Lock for Network {
 
 struct Begun {
     at: Instant,
-    term: Term,
-    /// Whether an earlier term was still live.
+    leadership: Leadership,
+    /// Whether an earlier leader still led.
     overlaps: bool,
 }
 
-type Terms = Rc<RefCell<Vec<Begun>>>;
+type Leaderships = Rc<RefCell<Vec<Begun>>>;
 
-async fn replica(network: &Network, name: &str, timings: Timings, terms: &Terms, seconds: u64) {
-    let on_term = |term: Term| {
-        let overlaps = terms.borrow().iter().any(|begun| begun.term.is_live());
-        terms.borrow_mut().push(Begun { at: Instant::now(), term, overlaps });
+async fn replica(network: &Network, name: &str, timings: Timings, leaderships: &Leaderships, seconds: u64) {
+    let on_lead = |leadership: Leadership| {
+        let overlaps = leaderships.borrow().iter().any(|begun| begun.leadership.is_live());
+        leaderships.borrow_mut().push(Begun { at: Instant::now(), leadership, overlaps });
     };
     Election::new(network.clone(), name.into(), timings, Arc::default())
-        .run(on_term, sleep(Duration::from_secs(seconds)))
+        .run(on_lead, sleep(Duration::from_secs(seconds)))
         .await;
 }
 
-/// Three replicas that stop, crash and come back for a quarter of an hour. Gives the number of terms, or the breach.
+/// Three replicas that stop, crash and come back for a quarter of an hour. Gives the number of leaders, or the breach.
 async fn campaign(seed: u64, timings: Timings) -> Result<usize, &'static str> {
-    let (network, terms) = (Network::new(seed, 30), Terms::default());
+    let (network, leaderships) = (Network::new(seed, 30), Leaderships::default());
     let restarting = async |name| {
         loop {
             let [stop, crash] = [(); 2].map(|()| network.random.lock().u64(1..400));
-            _ = tokio::time::timeout(Duration::from_secs(crash), replica(&network, name, timings, &terms, stop)).await;
+            _ = tokio::time::timeout(Duration::from_secs(crash), replica(&network, name, timings, &leaderships, stop))
+                .await;
         }
     };
     let judge = async {
         for _ in 0..900 * 2 {
             sleep(Duration::from_millis(500)).await;
-            let terms = terms.borrow();
-            let live: Vec<_> = terms.iter().filter(|begun| begun.term.is_live()).collect();
-            if live.len() > 1 || terms.iter().any(|begun| begun.overlaps) {
-                return Err("two terms at once");
+            let leaderships = leaderships.borrow();
+            let live: Vec<_> = leaderships.iter().filter(|begun| begun.leadership.is_live()).collect();
+            if live.len() > 1 || leaderships.iter().any(|begun| begun.overlaps) {
+                return Err("two leaders at once");
             }
             // An overlap needs bad luck as well, so its cause is looked for too.
-            if live.iter().any(|begun| begun.term.deadline() > Some(*network.last_write.lock() + timings.deadline)) {
-                return Err("a term counts from later than its write");
+            if live
+                .iter()
+                .any(|begun| begun.leadership.deadline() > Some(*network.last_write.lock() + timings.deadline))
+            {
+                return Err("a leader counts from later than its write");
             }
         }
-        Ok(terms.borrow().len())
+        Ok(leaderships.borrow().len())
     };
     // Two of them share an identity, as after a careless copy of a manifest.
     let replicas = futures::future::join_all(["a", "b", "b"].map(&restarting));
@@ -142,8 +146,8 @@ async fn no_two_terms_overlap_whatever_is_delayed_or_lost() {
     for seed in 0..40 {
         // With next to no margin between deadline and lease, a small mistake shows.
         let deadline = if seed % 2 == 0 { TIMINGS.deadline } else { TIMINGS.lease - Duration::from_millis(1) };
-        let terms = campaign(seed, Timings { deadline, ..TIMINGS }).await;
-        assert!(terms.is_ok_and(|terms| terms > 3), "seed {seed}: {terms:?}");
+        let leaderships = campaign(seed, Timings { deadline, ..TIMINGS }).await;
+        assert!(leaderships.is_ok_and(|leaderships| leaderships > 3), "seed {seed}: {leaderships:?}");
     }
 }
 
@@ -154,33 +158,33 @@ async fn the_model_shows_two_terms_at_once_when_the_deadline_outlasts_the_lease(
     for seed in 0..5 {
         verdicts.push(campaign(seed, unsafe_timings).await);
     }
-    assert!(verdicts.contains(&Err("two terms at once")), "{verdicts:?}");
+    assert!(verdicts.contains(&Err("two leaders at once")), "{verdicts:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_release_hands_over_at_once_however_long_the_lease() {
     let slow =
         Timings { lease: Duration::from_secs(137), deadline: Duration::from_secs(107), retry: Duration::from_secs(26) };
-    let (network, terms, start) = (Network::new(0, 0), Terms::default(), Instant::now());
+    let (network, leaderships, start) = (Network::new(0, 0), Leaderships::default(), Instant::now());
     let standby = async {
         sleep(Duration::from_secs(1)).await;
-        replica(&network, "b", slow, &terms, 700).await;
+        replica(&network, "b", slow, &leaderships, 700).await;
     };
-    tokio::join!(replica(&network, "a", slow, &terms, 600), standby);
-    let began: Vec<_> = terms.borrow().iter().map(|begun| (begun.at - start).as_millis() / 250).collect();
+    tokio::join!(replica(&network, "a", slow, &leaderships, 600), standby);
+    let began: Vec<_> = leaderships.borrow().iter().map(|begun| (begun.at - start).as_millis() / 250).collect();
     assert_eq!(began, [0, 600 * 4]);
-    assert!(!terms.borrow()[1].overlaps);
+    assert!(!leaderships.borrow()[1].overlaps);
     assert_eq!(network.lease.borrow().as_ref().unwrap().spec.as_ref().unwrap().lease_transitions, Some(1));
 }
 
 #[tokio::test(start_paused = true)]
 async fn after_a_crash_a_standby_waits_one_lease_from_the_last_renewal_and_no_longer() {
-    let (network, terms, start) = (Network::new(0, 0), Terms::default(), Instant::now());
-    let crashing = tokio::time::timeout(Duration::from_secs(61), replica(&network, "a", TIMINGS, &terms, 600));
+    let (network, leaderships, start) = (Network::new(0, 0), Leaderships::default(), Instant::now());
+    let crashing = tokio::time::timeout(Duration::from_secs(61), replica(&network, "a", TIMINGS, &leaderships, 600));
     let standby = async {
         sleep(Duration::from_secs(1)).await;
-        replica(&network, "b", TIMINGS, &terms, 100).await;
+        replica(&network, "b", TIMINGS, &leaderships, 100).await;
     };
     assert!(tokio::join!(crashing, standby).0.is_err());
-    assert_eq!((terms.borrow()[1].at - start).as_millis() / 500, 75 * 2);
+    assert_eq!((leaderships.borrow()[1].at - start).as_millis() / 500, 75 * 2);
 }

@@ -103,7 +103,7 @@ fn process(scrape: &mut Scrape, replica: &Replica) -> bool {
         "sexton_leader_transitions_total",
         "Times that this replica became leader.",
         &lease,
-        standing.terms as f64,
+        standing.times_led as f64,
     );
     scrape.put(
         "sexton_lease_transitions",

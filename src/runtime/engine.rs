@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::cluster::Cluster;
 use crate::facts::{Decider, SharedWatches, Sources};
 use crate::job::Job;
-use crate::leader::Term;
+use crate::leader::Leadership;
 use crate::state::{JobStore, Store};
 use crate::status::Statuses;
 use crate::write::{Shared, Writer};
@@ -24,17 +24,17 @@ impl Engine {
     }
 
     /// All that one job needs in order to read, decide and write.
-    pub(super) fn writer(&self, job: &Arc<Job>, term: Term, store: &Arc<Store>) -> Writer {
+    pub(super) fn writer(&self, job: &Arc<Job>, leadership: Leadership, store: &Arc<Store>) -> Writer {
         let allowed = &self.writing.allowed;
         let archives_secrets = allowed.archive.as_ref().is_some_and(|archive| archive.secrets);
         let decider = Decider { job: job.clone(), store: JobStore::new(store, &job.name), archives_secrets };
         let sources = Sources::new(decider, self.cluster.clone(), allowed.outbound.clone());
-        Writer::new(sources, self.statuses.of(&job.name, Some(job)), self.writing.clone(), term)
+        Writer::new(sources, self.statuses.of(&job.name, Some(job)), self.writing.clone(), leadership)
     }
 
     /// For one command: no Lease, and no state but its own.
     pub fn standalone_writer(&self, job: &Arc<Job>) -> Writer {
-        self.writer(job, Term::unlimited(), &Store::for_one_sweep())
+        self.writer(job, Leadership::unlimited(), &Store::for_one_sweep())
     }
 
     /// Applies the archive's retention. A failure shows again, for each object, when a copy cannot be made.

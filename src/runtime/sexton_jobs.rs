@@ -18,7 +18,7 @@ use crate::cluster::{Address, Cluster, Event, Query};
 use crate::decide::Verdict;
 use crate::job::schema::{self, Condition, JobStatus};
 use crate::job::{load, yaml};
-use crate::leader::Term;
+use crate::leader::Leadership;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 use crate::model::time::{self, Time};
@@ -57,15 +57,15 @@ struct Stored {
 
 pub struct SextonJobs<'a> {
     engine: &'a Engine,
-    term: &'a Term,
+    leadership: &'a Leadership,
     jobs: &'a watch::Sender<Jobs>,
     resource: Arc<Resource>,
     seen: Mutex<Seen>,
 }
 
 /// Never ends. `selector` picks this install's jobs by label.
-pub async fn follow(engine: &Engine, term: &Term, selector: &str, jobs: &watch::Sender<Jobs>) {
-    let own = SextonJobs { engine, term, jobs, resource: Arc::new(schema::resource()), seen: Mutex::default() };
+pub async fn follow(engine: &Engine, leadership: &Leadership, selector: &str, jobs: &watch::Sender<Jobs>) {
+    let own = SextonJobs { engine, leadership, jobs, resource: Arc::new(schema::resource()), seen: Mutex::default() };
     tokio::join!(own.read_specs(selector), own.check_crd(), own.write_statuses());
 }
 
@@ -196,7 +196,7 @@ impl SextonJobs<'_> {
                 written.insert((origin.uid.clone(), ""), Instant::now());
                 let patch = json!({"metadata": {"uid": origin.uid}, "status": wanted});
                 if let Err(error) = self
-                    .term
+                    .leadership
                     .guard(self.cluster().merge(&Address::new(&self.resource, "", name), Some("status"), &patch))
                     .await
                 {
@@ -243,7 +243,7 @@ impl SextonJobs<'_> {
             "type": kind, "reason": reason, "message": message,
             "source": {"component": "sexton"}, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });
-        if let Err(error) = self.term.guard(self.cluster().create(&built_in("events"), &event)).await {
+        if let Err(error) = self.leadership.guard(self.cluster().create(&built_in("events"), &event)).await {
             warn!(job = name, %error, "cannot record an Event");
         }
     }

@@ -13,7 +13,7 @@ use tracing::{error, info, warn};
 use super::{Engine, Jobs, Loaded, job};
 use crate::cluster::Address;
 use crate::job::Job;
-use crate::leader::Term;
+use crate::leader::Leadership;
 use crate::state::{Controls, JobStore, Keeper, Store, Summary};
 use crate::status::{Activity, JobStatus, Origin, Problem};
 
@@ -56,13 +56,13 @@ impl Supervisor {
     }
 
     /// Works until this replica no longer leads, or `stop` resolves. Nothing is left running when it returns.
-    pub async fn lead(&self, term: &Term, stop: impl Future<Output = ()>) {
+    pub async fn lead(&self, leadership: &Leadership, stop: impl Future<Output = ()>) {
         let (mut tasks, mut keeper) = (Tasks::new(), None);
         let work = async {
-            let keeper = keeper.insert(self.open_state(term).await);
+            let keeper = keeper.insert(self.open_state(leadership).await);
             self.engine.prune_archive().await;
             let store = keeper.store.clone();
-            tokio::join!(keeper.run(), self.supervise(term, &store, &mut tasks));
+            tokio::join!(keeper.run(), self.supervise(leadership, &store, &mut tasks));
         };
         let stopping = async {
             stop.await;
@@ -74,9 +74,9 @@ impl Supervisor {
                 self.engine.prune_archive().await;
             }
         };
-        tokio::select! { () = term.over() => {}, () = stopping => {}, () = work => {}, () = prune => {} }
+        tokio::select! { () = leadership.over() => {}, () = stopping => {}, () = work => {}, () = prune => {} }
         halt(tasks.into_values()).await;
-        if let Some(mut keeper) = keeper.filter(|_| term.is_live()) {
+        if let Some(mut keeper) = keeper.filter(|_| leadership.is_live()) {
             self.report(&keeper.store);
             match timeout(LAST_SAVE_TIMEOUT, keeper.close()).await {
                 Ok(Ok(())) => {}
@@ -91,11 +91,11 @@ impl Supervisor {
     }
 
     /// No job runs without its state, which holds the caps and the pauses.
-    async fn open_state(&self, term: &Term) -> Keeper {
+    async fn open_state(&self, leadership: &Leadership) -> Keeper {
         let Engine { cluster, statuses, .. } = &*self.engine;
         let mut failures = 0;
         loop {
-            let error = match Keeper::open(cluster, &self.lease, term, &statuses.state_written_bytes).await {
+            let error = match Keeper::open(cluster, &self.lease, leadership, &statuses.state_written_bytes).await {
                 Ok(keeper) => return keeper,
                 Err(error) => error,
             };
@@ -117,7 +117,7 @@ impl Supervisor {
     }
 
     /// Never ends.
-    async fn supervise(&self, term: &Term, store: &Arc<Store>, tasks: &mut Tasks) {
+    async fn supervise(&self, leadership: &Leadership, store: &Arc<Store>, tasks: &mut Tasks) {
         let (mut jobs, mut controls, mut errors) = (self.jobs.clone(), store.controls(), store.errors());
         let mut ticks = tokio::time::interval(REPORT_EVERY);
         let mut has_changed = true;
@@ -126,7 +126,7 @@ impl Supervisor {
             let crashed = tasks.extract_if(|_, started| started.task.as_ref().is_some_and(|task| task.is_finished()));
             has_changed |= crashed.inspect(|(job, _)| error!(job, "the job crashed")).count() > 0;
             if has_changed {
-                self.converge(term, store, tasks).await;
+                self.converge(leadership, store, tasks).await;
             }
             self.report(store);
             has_changed = tokio::select! {
@@ -157,7 +157,7 @@ impl Supervisor {
         }
     }
 
-    async fn converge(&self, term: &Term, store: &Arc<Store>, tasks: &mut Tasks) {
+    async fn converge(&self, leadership: &Leadership, store: &Arc<Store>, tasks: &mut Tasks) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
         let controls = store.controls().borrow().clone();
         let outdated = tasks.extract_if(|name, started| {
@@ -170,13 +170,23 @@ impl Supervisor {
         store.set_jobs(&Vec::from_iter(jobs.keys().map(String::as_str)), self.engine.cluster.now());
         for (name, loaded) in &jobs {
             if !tasks.contains_key(name) {
-                tasks.insert(name.clone(), self.start(name, loaded, self.wanted(name, loaded, &controls), term, store));
+                tasks.insert(
+                    name.clone(),
+                    self.start(name, loaded, self.wanted(name, loaded, &controls), leadership, store),
+                );
             }
         }
         self.engine.statuses.has_jobs.store(true, Ordering::Relaxed);
     }
 
-    fn start(&self, name: &str, loaded: &Loaded, wanted: Wanted, term: &Term, store: &Arc<Store>) -> Started {
+    fn start(
+        &self,
+        name: &str,
+        loaded: &Loaded,
+        wanted: Wanted,
+        leadership: &Leadership,
+        store: &Arc<Store>,
+    ) -> Started {
         let (status, own) = (self.engine.statuses.of(name, loaded.job.as_ref().ok()), JobStore::new(store, name));
         let reset = |activity| status.reset(activity, loaded.origin.clone(), own.report().summary);
         let mut task = None;
@@ -189,7 +199,7 @@ impl Supervisor {
                     report.is_stopped = false;
                     report.answered_trigger = answered_trigger;
                 });
-                let writer = Arc::new(self.engine.writer(job, term.clone(), store));
+                let writer = Arc::new(self.engine.writer(job, leadership.clone(), store));
                 task = Some(AbortOnDropHandle::new(tokio::spawn(job::run(
                     self.engine.clone(),
                     writer,

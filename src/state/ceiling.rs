@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::cluster::{Address, Cluster, Error};
-use crate::leader::Term;
+use crate::leader::Leadership;
 
 const BYTES_A_SECOND: usize = 100_000;
 const BURST_BYTES: usize = 2_000_000;
@@ -65,7 +65,7 @@ impl Ceiling {
 /// Reads and writes the state's ConfigMaps for one leader.
 pub struct ConfigMaps {
     pub cluster: Cluster,
-    pub term: Term,
+    pub leadership: Leadership,
     pub ceiling: Ceiling,
     pub written_bytes: Arc<AtomicU64>,
 }
@@ -90,7 +90,7 @@ impl ConfigMaps {
         self.ceiling.spend(bytes).await;
         self.written_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
         let is_update = config_map["metadata"]["resourceVersion"].is_string();
-        match self.term.guard(in_time(self.cluster.put(address, config_map))).await {
+        match self.leadership.guard(in_time(self.cluster.put(address, config_map))).await {
             Ok(object) => Ok(Put::Written { stored: object.value().unwrap_or_default(), bytes }),
             Err(error) if error.is(409) || (is_update && error.is(404)) => Ok(Put::Conflict),
             Err(error) => Err(error),

@@ -19,7 +19,7 @@ use super::store::{Reports, Saving};
 use super::{Controls, JobStore, Overview, Store, format_1};
 use crate::cluster::{Address, Cluster, Error};
 use crate::job::permissions::Permission;
-use crate::leader::Term;
+use crate::leader::Leadership;
 use crate::model::{Object, time};
 
 /// So much of an entry that cannot be read is kept for the operator to look at.
@@ -38,11 +38,11 @@ impl Keeper {
     pub async fn open(
         cluster: &Cluster,
         lease: &Address,
-        term: &Term,
+        leadership: &Leadership,
         written_bytes: &Arc<AtomicU64>,
     ) -> Result<Self, Error> {
-        let (cluster, term, written_bytes) = (cluster.clone(), term.clone(), written_bytes.clone());
-        let mut maps = ConfigMaps { cluster, term, written_bytes, ceiling: Ceiling::new(Duration::ZERO) };
+        let (cluster, leadership, written_bytes) = (cluster.clone(), leadership.clone(), written_bytes.clone());
+        let mut maps = ConfigMaps { cluster, leadership, written_bytes, ceiling: Ceiling::new(Duration::ZERO) };
         let addresses: Vec<_> = (0..SHARDS).map(|shard| names::shard(lease, shard)).collect();
         let addresses = [&[names::control_map(lease), names::log(lease)], &addresses[..]].concat();
         let reads = stream::iter(addresses.clone()).map(async |address| maps.cluster.get(&address, false).await);

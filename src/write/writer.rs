@@ -17,7 +17,7 @@ use crate::cluster::{Address, Error, Written};
 use crate::decide::{Change, Decision, Intent, RECHECK, Verdict, reason};
 use crate::facts::{Sources, View};
 use crate::job::Action;
-use crate::leader::Term;
+use crate::leader::Leadership;
 use crate::model::Object;
 use crate::model::time::Time;
 use crate::status::{JobStatus, Outcome};
@@ -31,7 +31,7 @@ pub struct Writer {
     pub sources: Arc<Sources>,
     pub status: Arc<JobStatus>,
     shared: Arc<Shared>,
-    term: Term,
+    leadership: Leadership,
     turns: Turns,
     /// By rule.
     running_jobs: Vec<RunningJobs>,
@@ -81,9 +81,9 @@ enum Effect {
 }
 
 impl Writer {
-    pub fn new(sources: Sources, status: Arc<JobStatus>, shared: Arc<Shared>, term: Term) -> Self {
+    pub fn new(sources: Sources, status: Arc<JobStatus>, shared: Arc<Shared>, leadership: Leadership) -> Self {
         let running_jobs = sources.job.rules.iter().map(|_| RunningJobs::default()).collect();
-        Self { turns: Turns::new(&sources.job), running_jobs, sources: Arc::new(sources), status, shared, term }
+        Self { turns: Turns::new(&sources.job), running_jobs, sources: Arc::new(sources), status, shared, leadership }
     }
 
     /// Carries out a decision, deciding again as often as the object or its facts turn out to have changed.
@@ -251,14 +251,14 @@ impl Writer {
             if !(self.turns.space_send().await && store.may_write() && self.shared.can_log()) {
                 continue;
             }
-            let Some(in_flight) = self.shared.begin_write().filter(|_| self.term.is_live()) else {
+            let Some(in_flight) = self.shared.begin_write().filter(|_| self.leadership.is_live()) else {
                 return std::future::pending().await;
             };
             if let Some(reservation) = &mut reservation {
                 reservation.is_used = true;
             }
             let mut audit = self.audit(write, Outcome::Interrupted);
-            let answer = self.term.guard(place.timed(self.send(write, token.as_deref()), || slot.hangs())).await;
+            let answer = self.leadership.guard(place.timed(self.send(write, token.as_deref()), || slot.hangs())).await;
             attempts += 1;
             *effect = effect_of(&answer).max(*effect);
             let outcome = outcome_of(&answer, intent, attempts);

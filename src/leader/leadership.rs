@@ -1,4 +1,4 @@
-//! The right to write, as a deadline on the monotonic clock.
+//! The permission to write, as a deadline on the monotonic clock.
 
 use std::sync::Arc;
 
@@ -7,13 +7,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Clone, Default)]
-pub struct Term {
+pub struct Leadership {
     /// `None` where there is no election.
     deadline: Option<Arc<Mutex<Instant>>>,
     ended: CancellationToken,
 }
 
-impl Term {
+impl Leadership {
     pub fn unlimited() -> Self {
         Self::default()
     }
@@ -31,7 +31,7 @@ impl Term {
         !self.ended.is_cancelled() && self.deadline().is_none_or(|deadline| Instant::now() < deadline)
     }
 
-    /// Runs a write only while the term is live. When it ends, the write is dropped, even if it
+    /// Runs a write only while this replica leads. When that ends, the write is dropped, even if it
     /// is still waiting for a connection, and this never returns.
     pub async fn guard<T>(&self, write: impl Future<Output = T>) -> T {
         {
@@ -57,7 +57,7 @@ impl Term {
         }
     }
 
-    /// A term that has run out stays over, however late a renewal comes back.
+    /// Leadership that has run out stays over, however late a renewal comes back.
     pub(super) fn extend(&self, until: Instant) {
         if let Some(mut deadline) =
             self.deadline.as_ref().map(|deadline| deadline.lock()).filter(|deadline| Instant::now() < **deadline)
