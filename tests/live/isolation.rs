@@ -1,6 +1,7 @@
 //! Costly expressions and large objects hold up neither the Lease nor other jobs.
 
 use serde_json::{Value, json};
+use testbed::state::State;
 use testbed::{ControlPlane, Options, Replica, eventually, scratch_file};
 
 use crate::resources::scene::Scene;
@@ -77,6 +78,8 @@ async fn a_page_over_the_reply_limit_is_read_in_parts_while_all_else_goes_on() {
 
     let deletes = || scene.proxy.requests(|request| request.is_delete() && request.is_for("configmaps")).len();
     eventually("each large object is deleted", async || deletes() >= COUNT).await;
-    eventually("only the state is left", async || maps.names().await == ["sexton-state"]).await;
+    let state = State::new(&scene.cluster, &scene.namespace).names();
+    eventually("only the state is left", async || maps.names().await.iter().all(|name| state.contains(name))).await;
+    assert!(maps.get("sexton-state").await.is_some());
     assert!(replica.leads().await);
 }

@@ -139,7 +139,8 @@ async fn a_fail_over_neither_repeats_a_finished_slot_nor_loses_an_unfinished_one
     gate.wait_for(2).await;
     site.wait_for_state("unfinished", "one slot is begun", |state| state["unfinished"].is_object()).await;
     site.wait_for_state("finished", "the other is over", |state| {
-        state["unfinished"].is_null() && state["summary"]["lastSuccess"].is_string()
+        let is_begun = state["lastSlot"].as_str().and_then(|slot| slot.parse().ok()) > Some(hours_ago(24));
+        is_begun && state["unfinished"].is_null() && state["summary"]["lastSuccess"].is_string()
     })
     .await;
 

@@ -3,9 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use testbed::{
-    Fault, Objects, Output, Reply, Service, eventually, eventually_some, free_port, http_get, scratch_dir, scratch_file,
-};
+use testbed::state::{JobState, State};
+use testbed::{Fault, Objects, Output, Reply, Service, eventually, free_port, http_get, scratch_dir, scratch_file};
 
 use crate::SEXTON;
 use crate::resources::scene::Scene;
@@ -274,12 +273,12 @@ async fn logs_events_status_state_metrics_and_the_page_quote_nothing() {
             scene.wait_for(name, "has run", |job| job["status"].get("lastRun").is_some()).await;
         }
         scene.wait_for_event("w0", "RunFailed").await;
-        let (states, uid) =
-            (scene.cluster.objects("v1", "configmaps").within(&scene.namespace), &vault.secret["metadata"]["uid"]);
-        let saved = async || {
-            Some(states.get("sexton-state").await?.to_string()).filter(|state| state.contains(uid.as_str().unwrap()))
-        };
-        assert_clean(&eventually_some("the timer is saved", saved).await);
+        let (state, uid) = (State::new(&scene.cluster, &scene.namespace), &vault.secret["metadata"]["uid"]);
+        let has_timer = |job: &JobState| !job.records(uid.as_str().unwrap()).timers.is_empty();
+        state.wait_for(&scene.name("timer"), "the timer is saved", has_timer).await;
+        for config_map in state.config_maps().await {
+            assert_clean(&config_map.to_string());
+        }
 
         let page = http_get(&format!("http://{page}/")).await.unwrap().1;
         assert!(page.contains(&scene.name("w0")));

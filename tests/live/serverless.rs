@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testbed::state::State;
 use testbed::{
     Fault, Objects, Proxy, Replica, Reply, Service, Signal, eventually, eventually_some, scratch_dir, scratch_file,
 };
@@ -59,10 +60,13 @@ impl Desk {
     /// Kills the leader once it has saved that `a` fired, and starts the next.
     async fn fail_over(&self, leader: Replica, home: &str, job: &str, flags: &[&str]) -> Replica {
         let map = self.maps().get("a").await.unwrap();
-        let (uid, states) =
-            (map["metadata"]["uid"].as_str().unwrap(), self.cluster.objects("v1", "configmaps").within(home));
-        let is_saved = async || states.get("sexton-state").await.is_some_and(|state| state.to_string().contains(uid));
-        eventually("the state is saved", is_saved).await;
+        let (uid, state) = (map["metadata"]["uid"].as_str().unwrap(), State::new(&self.cluster, home));
+        eventually("the state is saved", async || {
+            let controls = state.controls().await;
+            let name = controls.as_object().into_iter().flatten().find_map(|(key, _)| key.strip_prefix("job."));
+            !state.job(name.unwrap_or_default()).await.records(uid).sent.is_empty()
+        })
+        .await;
         leader.signal(Signal::Kill);
         self.leader_in(home, job, flags).await
     }

@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 use testbed::jiff::{SignedDuration, Timestamp};
-use testbed::{Objects, Replica, Signal, eventually, eventually_some};
+use testbed::{Replica, Signal, eventually, eventually_some};
 
 use crate::SEXTON;
 use crate::scheduler::site::Site;
 use crate::watching::{WAITING, first_delete, in_seconds, start, watch, with_rule};
 
-const STATE: &str = "sexton-state";
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 fn stale_for_an_hour() -> Value {
@@ -16,33 +15,9 @@ fn stale_for_an_hour() -> Value {
     with_rule(json!({"when": "object.spec.stale", "for": "1h", "unless": [hold]}))
 }
 
-fn config_maps(site: &Site) -> Objects {
-    site.cluster.objects("v1", "configmaps").within(&site.namespace)
-}
-
-async fn state(site: &Site) -> Value {
-    let saved = config_maps(site).get(STATE).await.unwrap_or_default();
-    serde_json::from_str(saved["data"]["job.job"].as_str().unwrap_or("{}")).unwrap()
-}
-
-async fn edit_state(site: &Site, edit: impl FnOnce(&mut Value)) {
-    let mut state = state(site).await;
-    edit(&mut state);
-    config_maps(site).patch(STATE, json!({"data": {"job.job": state.to_string()}})).await;
-}
-
 /// The start of the only timer.
-fn timer(state: &mut Value) -> Option<&mut Value> {
-    let memory = state.get_mut("objects")?.as_object_mut()?.values_mut().next()?;
-    memory.get_mut("timers")?.as_object_mut()?.values_mut().next()
-}
-
-fn time(text: &Value) -> Option<Timestamp> {
-    text.as_str()?.parse().ok()
-}
-
 async fn saved_timer(site: &Site) -> Option<Timestamp> {
-    time(timer(&mut state(site).await)?)
+    site.state.job("job").await.timers().pop()
 }
 
 async fn timer_after(site: &Site, earlier: Timestamp) -> Timestamp {
@@ -61,7 +36,7 @@ async fn site_with_an_expired_timer() -> Site {
     let replica = start(&site, stale_for_an_hour()).await;
     let started = timer_after(&site, Timestamp::UNIX_EPOCH).await;
     kill(replica).await;
-    edit_state(&site, |state| *timer(state).unwrap() = json!((started - HOUR * 2).to_string())).await;
+    site.state.edit("job", |state| state.set_timers(started - HOUR * 2)).await;
     site
 }
 
@@ -89,12 +64,13 @@ async fn a_timer_survives_a_killed_leader_and_fires_no_earlier_than_it_would_hav
 
     kill(leader).await;
     let killed = Timestamp::now();
-    site.wait_for_state("job", "the standby watches", |state| time(&state["watchedAt"]) > Some(killed)).await;
+    standby.wait_for_metric(WAITING, &[], 1.0).await;
+    site.state.wait_for("job", "the standby watches", |state| state.watched_at() > Some(killed)).await;
     assert_eq!(saved_timer(&site).await, Some(started));
 
     kill(standby).await;
     let due = in_seconds(12);
-    edit_state(&site, |state| *timer(state).unwrap() = json!((due - HOUR).to_string())).await;
+    site.state.edit("job", |state| state.set_timers(due - HOUR)).await;
     let _next = SEXTON.replica(site.proxy.user(), &args).await;
     site.wait_until_empty().await;
     assert!(first_delete(&site, "w-000") >= due);
@@ -110,6 +86,8 @@ async fn a_timer_starts_again_after_the_match_ends_or_a_hold_applies() {
     for interruption in [json!({"stale": false}), json!({"busy": true})] {
         site.widgets.patch("w-000", json!({"spec": interruption})).await;
         eventually("the timer stops", async || saved_timer(&site).await.is_none()).await;
+        // A start is saved rounded up to a second, so a new one differs only after that second.
+        eventually("the saved start has passed", async || Timestamp::now() > started).await;
         site.widgets.patch("w-000", json!({"spec": {"stale": true, "busy": null}})).await;
         started = timer_after(&site, started).await;
     }
@@ -132,7 +110,7 @@ async fn a_timer_starts_again_when_the_rule_is_edited() {
 #[tokio::test]
 async fn a_timer_starts_again_when_nobody_watched_for_long() {
     let site = site_with_an_expired_timer().await;
-    edit_state(&site, |state| state["watchedAt"] = json!((Timestamp::now() - HOUR).to_string())).await;
+    site.state.edit("job", |state| state.set_watched_at(Timestamp::now() - HOUR)).await;
     assert_timer_starts_again(&site, stale_for_an_hour()).await;
 }
 

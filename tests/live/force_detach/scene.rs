@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 use testbed::jiff::{SignedDuration, Timestamp};
+use testbed::state::State;
 use testbed::{ControlPlane, Objects, Options, Proxy, Replica, eventually, eventually_some};
 
 use super::JOB;
 use crate::SEXTON;
 
 pub const DRIVER: &str = "csi.vsphere.vmware.com";
-const STATE: &str = "sexton-state";
-const STATE_KEY: &str = "job.force-detach";
+const JOB_NAME: &str = "force-detach";
 
 pub fn minutes_ago(minutes: i64) -> Timestamp {
     Timestamp::now() - SignedDuration::from_mins(minutes)
@@ -120,16 +120,13 @@ impl Scene {
         names
     }
 
-    async fn state(&self) -> Value {
-        let config_map = self.core("configmaps").get(STATE).await.unwrap_or_default();
-        serde_json::from_str(config_map["data"][STATE_KEY].as_str().unwrap_or("{}")).unwrap()
+    fn state(&self) -> State {
+        State::new(&self.cluster, &self.namespace)
     }
 
     /// When the only saved timer started.
     pub async fn timer(&self) -> Option<Timestamp> {
-        let state = self.state().await;
-        let timers = &state["objects"].as_object()?.values().next()?["timers"];
-        Some(timers.as_object()?.values().next()?.as_str()?.parse().unwrap())
+        self.state().job(JOB_NAME).await.timers().pop()
     }
 
     pub async fn wait_for_timer_after(&self, time: Timestamp) -> Timestamp {
@@ -138,12 +135,7 @@ impl Scene {
 
     /// Rewrites the saved state, as if the timers had started and last been watched at these times.
     pub async fn backdate(&self, started: Timestamp, watched: Timestamp) {
-        let mut state = self.state().await;
-        state["watchedAt"] = json!(watched);
-        for memory in state["objects"].as_object_mut().unwrap().values_mut() {
-            memory["timers"].as_object_mut().unwrap().values_mut().for_each(|since| *since = json!(started));
-        }
-        self.core("configmaps").patch(STATE, json!({"data": {STATE_KEY: state.to_string()}})).await;
+        self.state().backdate(JOB_NAME, started, watched).await;
     }
 }
 

@@ -1,6 +1,7 @@
 //! The shipped job `unused-configmaps`.
 
 use serde_json::json;
+use testbed::state::State;
 use testbed::{ControlPlane, eventually};
 
 use crate::SEXTON;
@@ -33,7 +34,10 @@ async fn an_unused_configmap_is_reported_and_goes_once_its_namespace_opts_in() {
     maps.create(json!({"metadata": {"name": "later"}})).await;
     eventually("a later one goes too", async || maps.get("later").await.is_none()).await;
 
-    assert_eq!(maps.names().await, ["kube-root-ca.crt", "nightly", "sexton-state"]);
+    // Shards are made only when they are needed.
+    let shards = State::new(&cluster, &namespace).names().split_off(2);
+    let left = Vec::from_iter(maps.names().await.into_iter().filter(|name| !shards.contains(name)));
+    assert_eq!(left, ["kube-root-ca.crt", "nightly", "sexton-state", "sexton-state-log"]);
     let deleted = || cluster.audit(&user).verb("delete").code(200).len();
     eventually("the audit log has both deletes", async || deleted() >= 2).await;
     assert_eq!(deleted(), 2);

@@ -19,15 +19,17 @@ fn verbs(manifests: &[Value]) -> Vec<(usize, usize, usize)> {
     found
 }
 
-/// Sorted lines such as `Role ns get configmaps`.
-fn rights(manifests: &[Value]) -> Vec<String> {
-    let line = |(role, rule, verb): (usize, usize, usize)| {
+/// Sorted lines such as `Role ns get configmaps`, one for each name that a rule is limited to.
+fn permissions(manifests: &[Value]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (role, rule, verb) in verbs(manifests) {
         let (role, rule) = (&manifests[role], &manifests[role]["rules"][rule]);
-        let (namespace, name) = (&role["metadata"]["namespace"], &rule["resourceNames"][0]);
-        let words = [&role["kind"], namespace, &rule["verbs"][verb], &rule["resources"][0], name];
-        Vec::from_iter(words.into_iter().filter_map(Value::as_str)).join(" ")
-    };
-    let mut lines = Vec::from_iter(verbs(manifests).into_iter().map(line));
+        for name in rule["resourceNames"].as_array().unwrap_or(&vec![Value::Null]) {
+            let namespace = &role["metadata"]["namespace"];
+            let words = [&role["kind"], namespace, &rule["verbs"][verb], &rule["resources"][0], name];
+            lines.push(Vec::from_iter(words.into_iter().filter_map(Value::as_str)).join(" "));
+        }
+    }
     lines.sort();
     lines
 }
@@ -43,7 +45,7 @@ async fn the_flagship_gets_one_cluster_role_and_a_namespace_adds_its_lease_and_s
     ];
     let job = "builtin:cns-operation-requests";
     let alone = SEXTON.rbac(&[job]).await;
-    assert_eq!(rights(&alone), expected);
+    assert_eq!(permissions(&alone), expected);
     assert_eq!((alone.len(), &alone[0]["metadata"]["name"]), (1, &json!("sexton-cns-operation-requests")));
 
     let args = [job, "-n", "ops", "--leader-election-lease-name=x", "--name=mine", "--service-account=ops:runner"];
@@ -51,7 +53,12 @@ async fn the_flagship_gets_one_cluster_role_and_a_namespace_adds_its_lease_and_s
     let own = ["get", "list", "update", "watch"]
         .map(|verb| [format!("Role ops {verb} configmaps x-state"), format!("Role ops {verb} leases x")]);
     let create = ["configmaps", "leases"].map(|resource| format!("Role ops create {resource}"));
-    assert_eq!(rights(&manifests)[expected.len()..], [&create, own.as_flattened()].concat());
+    let mut added = [&create, own.as_flattened()].concat();
+    for part in (0..16).map(|shard| shard.to_string()).chain(["log".to_owned()]) {
+        added.extend(["get", "update"].map(|verb| format!("Role ops {verb} configmaps x-state-{part}")));
+    }
+    added.sort();
+    assert_eq!(permissions(&manifests)[expected.len()..], added);
     for (binding, kind) in [(&manifests[1], "ClusterRole"), (&manifests[3], "Role")] {
         assert_eq!(binding["kind"], format!("{kind}Binding"));
         assert_eq!(binding["roleRef"], json!({"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": "mine"}));
@@ -61,13 +68,13 @@ async fn the_flagship_gets_one_cluster_role_and_a_namespace_adds_its_lease_and_s
 }
 
 #[tokio::test]
-async fn a_report_and_a_dry_run_get_a_role_with_no_write_right_and_work_with_it() {
+async fn a_report_and_a_dry_run_get_a_role_with_no_write_permission_and_work_with_it() {
     let desk = Desk::with(&["a"]).await;
     let dry = |action| desk.job("configmaps", &format!("dryRun: true, {}", rule(action)));
     let template = "{spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}}";
     for job in [desk.doing("report: {}"), dry("delete: {}"), dry(&format!("createJob: {{template: {template}}}"))] {
         let reads = ["get", "list", "watch"].map(|verb| format!("Role {} {verb} configmaps", desk.namespace));
-        assert_eq!(rights(&SEXTON.rbac(&[&job]).await), reads);
+        assert_eq!(permissions(&SEXTON.rbac(&[&job]).await), reads);
         let user = SEXTON.least_user(&desk.cluster, &[&job]).await;
         SEXTON.output(&user, &["once", &job]).await.exits(0).says("1  ");
         assert!(desk.cluster.audit(&user).code(403).is_empty());
@@ -76,7 +83,7 @@ async fn a_report_and_a_dry_run_get_a_role_with_no_write_right_and_work_with_it(
 }
 
 #[tokio::test]
-async fn with_any_one_right_less_the_job_is_not_ready_and_names_it() {
+async fn with_any_one_permission_less_the_job_is_not_ready_and_names_it() {
     let install = Install::new().await;
     let (site, elsewhere) = (&install.site, install.site.cluster.namespace().await);
     let spec = json!({
@@ -91,7 +98,7 @@ async fn with_any_one_right_less_the_job_is_not_ready_and_names_it() {
     });
     let job = site.job("chore", spec);
     let own = SEXTON.rbac(&[&job]).await;
-    assert_eq!(verbs(&own).len(), 10, "{:?}", rights(&own));
+    assert_eq!(verbs(&own).len(), 10, "{:?}", permissions(&own));
 
     let readiness = async |without: Option<(usize, usize, usize)>| {
         let lease = format!("--leader-election-lease-name={}", unique("install"));
@@ -101,8 +108,9 @@ async fn with_any_one_right_less_the_job_is_not_ready_and_names_it() {
             role["rules"][rule]["verbs"][verb] = json!("nothing");
         }
         let _replica = site.run_as(&site.cluster.user_with_roles(&manifests).await, &[&job, &lease]).await;
-        testbed::eventually_some("the rights have been checked", async || {
-            let job = install.sexton(&["status", "-o", "json", &lease]).await.json_lines().pop()?["jobs"][0].take();
+        testbed::eventually_some("the permissions have been checked", async || {
+            let status = install.sexton(&["status", "-o", "json", &lease]).await.json_lines().pop()?;
+            let job = status["jobs"][0].clone();
             (job["state"].as_str()? != "Starting" && job["state"] != "").then_some(job)
         })
         .await
@@ -110,8 +118,8 @@ async fn with_any_one_right_less_the_job_is_not_ready_and_names_it() {
     assert_eq!(readiness(None).await["state"], "Active");
     let lacking = verbs(&own).into_iter().map(async |(role, rule, verb)| {
         let (job, rule) = (readiness(Some((role, rule, verb))).await, &own[role]["rules"][rule]);
-        let right = format!("may not {} {}", rule["verbs"][verb], rule["resources"][0]).replace('"', "");
-        assert!(job["state"] == "Forbidden" && job["message"].as_str().unwrap().contains(&right), "{right}: {job}");
+        let lack = format!("may not {} {}", rule["verbs"][verb], rule["resources"][0]).replace('"', "");
+        assert!(job["state"] == "Forbidden" && job["message"].as_str().unwrap().contains(&lack), "{lack}: {job}");
     });
     for check in lacking {
         check.await;

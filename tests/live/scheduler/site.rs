@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 use testbed::jiff::Timestamp;
+use testbed::state::{JobState, State};
 use testbed::{ControlPlane, Objects, Proxy, Replica, Resource, User, eventually, scratch_file, unique};
 
 use crate::SEXTON;
@@ -21,6 +22,7 @@ pub struct Site {
     pub resource: Resource,
     pub widgets: Objects,
     pub proxy: Proxy,
+    pub state: State,
     config_maps: Objects,
 }
 
@@ -32,6 +34,7 @@ impl Site {
             widgets: resource.objects(&cluster).within(&namespace),
             config_maps: cluster.objects("v1", "configmaps").within(&namespace),
             proxy: Proxy::start(&cluster, &cluster.user()).await,
+            state: State::new(&cluster, &namespace),
             cluster,
             namespace,
             resource,
@@ -83,14 +86,14 @@ impl Site {
         self.config_maps.create(json!({"metadata": {"name": STATE}, "data": data})).await;
     }
 
-    /// Waits until the job's saved state satisfies `holds`.
+    /// Waits until the job's saved report and progress, as one object, satisfy `holds`.
     pub async fn wait_for_state(&self, job: &str, what: &str, holds: impl Fn(&Value) -> bool) {
-        eventually(what, async || {
-            let state = self.config_maps.get(STATE).await.unwrap_or_default();
-            let text = state["data"][format!("job.{job}")].as_str();
-            text.is_some_and(|text| holds(&serde_json::from_str(text).unwrap()))
-        })
-        .await;
+        let holds = |state: &JobState| {
+            let fields = [&state.report, &state.progress].into_iter().filter_map(Value::as_object).flatten();
+            let fields: Value = fields.map(|(name, value)| (name.clone(), value.clone())).collect();
+            fields != json!({}) && holds(&fields)
+        };
+        self.state.wait_for(job, what, holds).await;
     }
 
     /// How many runs the replica made unasked. Runs never overlap, so any that was owed is over

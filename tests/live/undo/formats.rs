@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use testbed::jiff::{SignedDuration, Timestamp};
-use testbed::{ControlPlane, Options, eventually};
+use testbed::state::mark;
+use testbed::{ControlPlane, Options, Request, eventually};
 
 use super::yard::{Yard, assert_same, crd, tree};
 use crate::SEXTON;
@@ -24,11 +24,6 @@ fn read(path: impl AsRef<Path>) -> Value {
 async fn labelled(yard: &Yard, name: &str, job: &str) -> String {
     let object = yard.maps.create(json!({"metadata": {"name": name, "labels": {"state-1": job}}})).await;
     object["metadata"]["uid"].as_str().unwrap().to_owned()
-}
-
-/// In format 1 a mark is a digest of the job, the rule and the uid.
-fn mark(uid: &str) -> String {
-    format!("{:x}", Sha256::digest(format!("marked\0warn\0{uid}\0")))[..12].to_owned()
 }
 
 #[tokio::test]
@@ -55,7 +50,7 @@ async fn an_archive_of_format_1_is_restored_whole() {
 }
 
 #[tokio::test]
-async fn a_state_of_format_1_keeps_its_timer_fired_mark_cap_and_pause() {
+async fn a_state_of_format_1_keeps_its_timer_cap_and_pause() {
     let yard = Yard::with_maps(&[]).await;
     let (site, mut data) = (&yard.site, read(STATE)["data"].take());
     // Only uids and clock readings are changed: the objects are new, and two hours have been watched.
@@ -65,8 +60,8 @@ async fn a_state_of_format_1_keeps_its_timer_fired_mark_cap_and_pause() {
         let (old_uid, mut memory) = state["objects"].as_object().unwrap().clone().into_iter().next().unwrap();
         let uid = labelled(&yard, job, job).await;
         if job == "marked" {
-            assert_eq!(memory["fired"], json!([mark(&old_uid)]));
-            memory["fired"] = json!([mark(&uid)]);
+            assert_eq!(memory["fired"], json!([mark(job, "warn", &old_uid)]));
+            memory["fired"] = json!([mark(job, "warn", &uid)]);
         }
         for start in
             memory.get_mut("timers").into_iter().flat_map(|timers| timers.as_object_mut().unwrap().values_mut())
@@ -86,10 +81,12 @@ async fn a_state_of_format_1_keeps_its_timer_fired_mark_cap_and_pause() {
 
     eventually("the timer fires", async || yard.maps.get("timed").await.is_none()).await;
     replica.wait_for_metric("sexton_held_objects", &[("reason", "max-actions")], 1.0).await;
-    site.wait_for_state("marked", "both are marked", |state| state["objects"].as_object().unwrap().len() == 2).await;
-    let events = site.proxy.requests(|request| request.is_for("events"));
-    let warned = |name| events.iter().any(|event| String::from_utf8_lossy(&event.body).contains(name));
-    assert_eq!([r#""name":"marked""#, r#""name":"unmarked""#].map(warned), [false, true]);
+    // The sample's mark is that of an Event. Those are no longer recorded, so only the other one is sure to be sent.
+    replica.wait_for_metric("sexton_reported_objects", &[("job_name", "marked")], 2.0).await;
+    let is_warning = |request: &Request| {
+        request.is_for("events") && String::from_utf8_lossy(&request.body).contains(r#""name":"unmarked""#)
+    };
+    eventually("the unmarked one is warned", async || !site.proxy.requests(is_warning).is_empty()).await;
     assert_eq!(site.deletes(), ["timed"]);
 
     SEXTON.output(site.proxy.user(), &["resume", "paused", "-n", &site.namespace]).await.exits(0);

@@ -40,6 +40,7 @@ mod proxy;
 mod sandbox;
 mod service;
 mod sexton;
+pub mod state;
 mod tools;
 mod users;
 mod wait;

@@ -1,0 +1,11 @@
+//! What a leader stores for the next one: its cost, its limits, and what happens when it is lost or damaged.
+
+mod cost;
+mod gaps;
+mod migration;
+mod room;
+mod sample;
+mod scene;
+mod sweeps;
+mod unavailable;
+mod unreadable;
