@@ -9,6 +9,7 @@ mod reaction;
 mod samples;
 mod scale;
 mod scene;
+mod state;
 mod watch;
 
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("footprint", || footprint::run().boxed_local()),
     ("reaction", || reaction::run().boxed_local()),
     ("scale", || scale::run().boxed_local()),
+    ("state", || state::run().boxed_local()),
     ("watch", || watch::run().boxed_local()),
 ];
 
