@@ -47,5 +47,13 @@ pub async fn resume(args: Args, global: &Global) -> Outcome {
         None => controls.pause_keys().collect(),
     };
     running.request(keys.into_iter().map(|key| (key, Value::Null)).collect()).await?;
+    for job in
+        running.state.reports.keys().filter(|job| args.job.is_none() && controls.has(&Controls::unreadable_key(job)))
+    {
+        writeln!(
+            stdout(),
+            "{job} stays stopped, since its state could not be read; `sexton resume {job}` lets it go on"
+        )?;
+    }
     Ok(writeln!(stdout(), "{} of {running}: resumed", args.job.as_deref().unwrap_or("all jobs"))?)
 }

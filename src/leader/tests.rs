@@ -142,7 +142,7 @@ async fn campaign(seed: u64, timings: Timings) -> Result<usize, &'static str> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_two_terms_overlap_whatever_is_delayed_or_lost() {
+async fn no_two_leaders_overlap_whatever_is_delayed_or_lost() {
     for seed in 0..40 {
         // With next to no margin between deadline and lease, a small mistake shows.
         let deadline = if seed % 2 == 0 { TIMINGS.deadline } else { TIMINGS.lease - Duration::from_millis(1) };
@@ -152,7 +152,7 @@ async fn no_two_terms_overlap_whatever_is_delayed_or_lost() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_model_shows_two_terms_at_once_when_the_deadline_outlasts_the_lease() {
+async fn the_model_shows_two_leaders_at_once_when_the_deadline_outlasts_the_lease() {
     let unsafe_timings = Timings { deadline: TIMINGS.lease + Duration::from_secs(3), ..TIMINGS };
     let mut verdicts = Vec::new();
     for seed in 0..5 {

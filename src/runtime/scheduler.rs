@@ -75,7 +75,7 @@ pub async fn schedule<F: Future<Output = Outcome>>(writer: &Writer, granted: &No
             }
             // A start alone does not refill the cap, or a crash loop would.
             let renewed_at = *progress.cap_renewed_at.get_or_insert(now);
-            if is_asked_for || (schedule.is_none() && now - renewed_at >= CAP_PERIOD_WITHOUT_SLOTS) {
+            if is_asked_for || (!resumes && schedule.is_none() && now - renewed_at >= CAP_PERIOD_WITHOUT_SLOTS) {
                 renew_sweep_cap(progress, now);
             }
         });

@@ -14,7 +14,7 @@ use super::{Engine, Jobs, Loaded, job};
 use crate::cluster::Address;
 use crate::job::Job;
 use crate::leader::Leadership;
-use crate::state::{Controls, JobStore, Keeper, Store, Summary};
+use crate::state::{Controls, JobStore, Persistence, Store, Summary};
 use crate::status::{Activity, JobStatus, Origin, Problem};
 
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
@@ -57,12 +57,12 @@ impl Supervisor {
 
     /// Works until this replica no longer leads, or `stop` resolves. Nothing is left running when it returns.
     pub async fn lead(&self, leadership: &Leadership, stop: impl Future<Output = ()>) {
-        let (mut tasks, mut keeper) = (Tasks::new(), None);
+        let (mut tasks, mut persistence) = (Tasks::new(), None);
         let work = async {
-            let keeper = keeper.insert(self.open_state(leadership).await);
+            let persistence = persistence.insert(self.open_state(leadership).await);
             self.engine.prune_archive().await;
-            let store = keeper.store.clone();
-            tokio::join!(keeper.run(), self.supervise(leadership, &store, &mut tasks));
+            let store = persistence.store.clone();
+            tokio::join!(persistence.run(), self.supervise(leadership, &store, &mut tasks));
         };
         let stopping = async {
             stop.await;
@@ -76,9 +76,9 @@ impl Supervisor {
         };
         tokio::select! { () = leadership.over() => {}, () = stopping => {}, () = work => {}, () = prune => {} }
         halt(tasks.into_values()).await;
-        if let Some(mut keeper) = keeper.filter(|_| leadership.is_live()) {
-            self.report(&keeper.store);
-            match timeout(LAST_SAVE_TIMEOUT, keeper.close()).await {
+        if let Some(mut persistence) = persistence.filter(|_| leadership.is_live()) {
+            self.report(&persistence.store);
+            match timeout(LAST_SAVE_TIMEOUT, persistence.close()).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => warn!(%error, "the last changes to the state are not saved"),
                 Err(_) => warn!("the last changes to the state are not saved: no answer in time"),
@@ -91,12 +91,12 @@ impl Supervisor {
     }
 
     /// No job runs without its state, which holds the caps and the pauses.
-    async fn open_state(&self, leadership: &Leadership) -> Keeper {
+    async fn open_state(&self, leadership: &Leadership) -> Persistence {
         let Engine { cluster, statuses, .. } = &*self.engine;
         let mut failures = 0;
         loop {
-            let error = match Keeper::open(cluster, &self.lease, leadership, &statuses.state_written_bytes).await {
-                Ok(keeper) => return keeper,
+            let error = match Persistence::open(cluster, &self.lease, leadership, &statuses.state_written_bytes).await {
+                Ok(persistence) => return persistence,
                 Err(error) => error,
             };
             failures += 1;
@@ -255,7 +255,9 @@ fn lack_of_room(status: &JobStatus, store: &JobStore) -> Option<String> {
         (true, false) => "some of its timers are not saved, and would start again after a fail-over",
         (false, false) => return None,
     };
-    Some(format!("the job has used up its room in the state, so {consequence}; narrow its target, or split it"))
+    Some(format!(
+        "the job has no room left in the state, so {consequence}; narrow the jobs with the most sexton_state_bytes"
+    ))
 }
 
 async fn halt(jobs: impl IntoIterator<Item = Started>) {

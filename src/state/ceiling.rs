@@ -1,21 +1,14 @@
-//! The one way out for a write of the state. It holds them all to 10 MB in any minute, whatever the load.
+//! Holds the writes of the state to 10 MB in any minute, whatever the load.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout};
-
-use crate::cluster::{Address, Cluster, Error};
-use crate::leader::Leadership;
+use tokio::time::{Instant, sleep};
 
 const BYTES_A_SECOND: usize = 100_000;
 const BURST_BYTES: usize = 2_000_000;
 /// A leader that hands over may go this far ahead of the rate, so that it loses nothing.
 const LAST_BURST_BYTES: usize = 3_800_000;
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long `bytes` take at a rate.
 pub fn time_for(bytes: usize, bytes_a_second: usize) -> Duration {
@@ -23,81 +16,38 @@ pub fn time_for(bytes: usize, bytes_a_second: usize) -> Duration {
 }
 
 pub struct Ceiling {
-    /// When all that has been written will have been made up for, at the steady rate.
-    paid_until: Mutex<Instant>,
-    burst: AtomicUsize,
+    /// Until when the writes so far would have lasted at the steady rate.
+    used_until: Mutex<Instant>,
+    burst: Mutex<usize>,
+    /// Writes wait in order, so that small ones cannot keep a large one out.
+    line: tokio::sync::Mutex<()>,
 }
 
 impl Ceiling {
-    /// `debt` is what the last leader had not made up for.
-    pub fn new(debt: Duration) -> Self {
-        let debt = debt.min(time_for(LAST_BURST_BYTES, BYTES_A_SECOND));
-        Self { paid_until: Mutex::new(Instant::now() + debt), burst: BURST_BYTES.into() }
+    /// `ahead` is how far the last leader was ahead of the steady rate.
+    pub fn new(ahead: Duration) -> Self {
+        let used_until = Instant::now() + ahead.min(time_for(LAST_BURST_BYTES, BYTES_A_SECOND));
+        Self { used_until: used_until.into(), burst: BURST_BYTES.into(), line: Default::default() }
     }
 
-    pub fn debt(&self) -> Duration {
-        self.paid_until.lock().saturating_duration_since(Instant::now())
+    /// How far ahead of the steady rate the writes would be with so many more bytes.
+    pub fn ahead_with(&self, bytes: usize) -> Duration {
+        self.used_until.lock().saturating_duration_since(Instant::now()) + time_for(bytes, BYTES_A_SECOND)
     }
 
     pub fn allow_last_burst(&self) {
-        self.burst.store(LAST_BURST_BYTES, Ordering::Relaxed);
+        *self.burst.lock() = LAST_BURST_BYTES;
     }
 
     /// Waits until this many bytes may be written, and counts them.
-    pub async fn spend(&self, bytes: usize) {
-        loop {
-            let wait = {
-                let (mut paid_until, now) = (self.paid_until.lock(), Instant::now());
-                let after = now.max(*paid_until) + time_for(bytes, BYTES_A_SECOND);
-                let burst = self.burst.load(Ordering::Relaxed).max(bytes);
-                let wait = after.saturating_duration_since(now + time_for(burst, BYTES_A_SECOND));
-                if wait.is_zero() {
-                    *paid_until = after;
-                    return;
-                }
-                wait
-            };
+    pub async fn admit(&self, bytes: usize) {
+        let _turn = self.line.lock().await;
+        let burst = time_for(*self.burst.lock(), BYTES_A_SECOND);
+        let wait = self.ahead_with(bytes).saturating_sub(burst);
+        if !wait.is_zero() {
             sleep(wait).await;
         }
+        let ahead = self.ahead_with(bytes);
+        *self.used_until.lock() = Instant::now() + ahead;
     }
-}
-
-/// Reads and writes the state's ConfigMaps for one leader.
-pub struct ConfigMaps {
-    pub cluster: Cluster,
-    pub leadership: Leadership,
-    pub ceiling: Ceiling,
-    pub written_bytes: Arc<AtomicU64>,
-}
-
-pub enum Put {
-    Written {
-        stored: Value,
-        bytes: usize,
-    },
-    /// The ConfigMap was changed, deleted or created by somebody else.
-    Conflict,
-}
-
-impl ConfigMaps {
-    pub async fn get(&self, address: &Address, metadata_only: bool) -> Result<Option<Value>, Error> {
-        let object = in_time(self.cluster.get_once(address, metadata_only)).await?;
-        object.map(|object| object.value().ok_or_else(|| Error::Garbled("read the state".into()))).transpose()
-    }
-
-    pub async fn put(&self, address: &Address, config_map: &Value) -> Result<Put, Error> {
-        let bytes = config_map.to_string().len();
-        self.ceiling.spend(bytes).await;
-        self.written_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
-        let is_update = config_map["metadata"]["resourceVersion"].is_string();
-        match self.leadership.guard(in_time(self.cluster.put(address, config_map))).await {
-            Ok(object) => Ok(Put::Written { stored: object.value().unwrap_or_default(), bytes }),
-            Err(error) if error.is(409) || (is_update && error.is(404)) => Ok(Put::Conflict),
-            Err(error) => Err(error),
-        }
-    }
-}
-
-async fn in_time<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(REQUEST_TIMEOUT, request).await.unwrap_or_else(|_| Err(Error::Timeout("reach the state".into())))
 }

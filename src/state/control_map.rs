@@ -10,7 +10,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::warn;
 
-use super::ceiling::{ConfigMaps, Put, time_for};
+use super::ceiling::time_for;
+use super::config_maps::{ConfigMaps, Put};
 use super::controls::{FORMAT, JOB};
 use super::store::{Reports, Store, Task};
 use super::{Controls, names};
@@ -22,7 +23,7 @@ const FIGURES_BYTES_A_SECOND: usize = 3_000;
 /// All reports together. The rest of the ConfigMap is free for pauses.
 const REPORT_BYTES: usize = 768 << 10;
 /// A watch that is down for less than this stops the writes, but is not reported.
-const BLIP: Duration = Duration::from_secs(5);
+const REPORT_AFTER: Duration = Duration::from_secs(5);
 
 pub struct ControlMap {
     maps: Arc<ConfigMaps>,
@@ -43,6 +44,14 @@ struct Known {
     is_watched: bool,
     /// If the leader cannot write it, then probably `sexton pause` cannot either.
     is_writable: bool,
+}
+
+#[derive(PartialEq)]
+enum Unwritten {
+    Nothing,
+    Figures,
+    /// Something that a command may be waiting for.
+    News,
 }
 
 fn uid(config_map: &Value) -> Option<&str> {
@@ -86,7 +95,7 @@ impl ControlMap {
                 }
                 Event::Broken(error) => {
                     self.update(|known| known.is_watched = false);
-                    if broken_since.get_or_insert_with(Instant::now).elapsed() > BLIP {
+                    if broken_since.get_or_insert_with(Instant::now).elapsed() > REPORT_AFTER {
                         let message = format!("no job writes, since a pause would not be seen: {error}");
                         self.store.set_error(Task::WatchControls, Some(message));
                     }
@@ -99,7 +108,7 @@ impl ControlMap {
     fn observe(&self, config_map: Value) {
         self.update(|known| {
             if uid(&config_map) != uid(&known.config_map) {
-                self.lose(known);
+                self.note_loss(known);
             }
             let mut controls = Controls::read(&config_map);
             self.store.controls.send_if_modified(|own| {
@@ -111,7 +120,7 @@ impl ControlMap {
         });
     }
 
-    fn lose(&self, known: &mut Known) {
+    fn note_loss(&self, known: &mut Known) {
         if !std::mem::replace(&mut known.is_lost, true) {
             warn!(config_map = self.address.name, "the state was deleted; making it again, with its pauses");
             self.must_restore.notify_one();
@@ -123,12 +132,12 @@ impl ControlMap {
         let (mut reports, mut failures) = (self.store.reports.subscribe(), 0);
         let mut figures_due = Instant::now();
         loop {
-            let (has_news, has_figures) = self.changes(&reports.borrow_and_update());
-            if !(has_news || (has_figures && figures_due <= Instant::now())) {
+            let unwritten = self.unwritten(&reports.borrow_and_update());
+            if unwritten == Unwritten::Nothing || (unwritten == Unwritten::Figures && figures_due > Instant::now()) {
                 tokio::select! {
                     _ = reports.changed() => {}
                     () = self.must_restore.notified() => {}
-                    () = sleep_until(figures_due), if has_figures => {}
+                    () = sleep_until(figures_due), if unwritten == Unwritten::Figures => {}
                 }
                 continue;
             }
@@ -143,8 +152,7 @@ impl ControlMap {
         }
     }
 
-    /// Whether there is news to write, and whether there is anything at all.
-    fn changes(&self, reports: &Reports) -> (bool, bool) {
+    fn unwritten(&self, reports: &Reports) -> Unwritten {
         let known = self.known.lock();
         let (now, before) = (&reports.by_job, &known.reports.by_job);
         let has_news = known.is_lost
@@ -152,14 +160,18 @@ impl ControlMap {
             || reports.is_current != known.reports.is_current
             || !now.keys().eq(before.keys())
             || now.values().zip(before.values()).any(|(now, before)| now.has_news_since(before));
-        (has_news, has_news || now != before)
+        match has_news {
+            true => Unwritten::News,
+            false if now != before => Unwritten::Figures,
+            false => Unwritten::Nothing,
+        }
     }
 
     /// Writes nothing if nothing has changed.
     pub async fn write(&self) -> Result<(), Error> {
         loop {
             let reports = self.store.reports.borrow().clone();
-            if !self.changes(&reports).1 {
+            if self.unwritten(&reports) == Unwritten::Nothing {
                 return Ok(());
             }
             let (mut config_map, restored) = {
@@ -170,17 +182,23 @@ impl ControlMap {
             if let Put::Written { stored, bytes } = self.maps.put(&self.address, &config_map).await? {
                 self.update(|known| {
                     // A control that was heard of meanwhile has yet to be written.
-                    let is_whole = restored.is_some_and(|restored| restored == *self.store.controls.borrow());
-                    *known =
-                        Known { config_map: stored, reports, bytes, is_lost: known.is_lost && !is_whole, ..*known };
+                    let has_all = restored.is_some_and(|restored| restored == *self.store.controls.borrow());
+                    *known = Known { config_map: stored, reports, bytes, is_lost: known.is_lost && !has_all, ..*known };
                 });
                 return Ok(());
             }
-            let current = self.maps.get(&self.address, false).await?.unwrap_or_else(|| names::blank(&self.address));
+            let current = self.maps.get(&self.address).await?.unwrap_or_else(|| names::blank(&self.address));
             self.update(|known| {
                 if uid(&current) != uid(&known.config_map) {
-                    self.lose(known);
+                    self.note_loss(known);
                 }
+                // The watch may be silent, and a pause that has been read must not wait for it.
+                let read = Controls::read(&current);
+                self.store.controls.send_if_modified(|own| {
+                    let new: Vec<_> = read.pause_keys().filter(|key| !own.has(key)).collect();
+                    own.0.extend(new.iter().map(|key| (key.clone(), read.0[key].clone())));
+                    !new.is_empty()
+                });
                 known.config_map = current;
             });
         }

@@ -23,13 +23,13 @@ const NAMES: usize = 28_000;
 pub struct Fights {
     hasher: RandomState,
     /// By job and name.
-    rows: Latest<Row>,
+    streaks: Latest<Streak>,
     /// The versions that patches of any job have made, by name and version.
     own_versions: Latest<()>,
 }
 
 #[derive(Clone, Copy)]
-struct Row {
+struct Streak {
     writes: u32,
     change: u64,
     next_allowed: Time,
@@ -38,22 +38,24 @@ struct Row {
 impl Fights {
     pub fn pause_until(&mut self, job: &str, object: &Object, now: Time) -> Option<Time> {
         let key = self.key(job, object);
-        let row = self.rows.get(key).filter(|row| row.writes >= FREE_WRITES && row.next_allowed > now)?;
+        let streak =
+            self.streaks.get(key).filter(|streak| streak.writes >= FREE_WRITES && streak.next_allowed > now)?;
         // A large drain must not push a fight out while it pauses.
-        self.rows.insert(key, row);
-        Some(row.next_allowed)
+        self.streaks.insert(key, streak);
+        Some(streak.next_allowed)
     }
 
-    /// A write continues a row if the last one was undone, or if it only answers a write of Sexton's own.
+    /// A write continues a streak if the last one was undone, or if it only answers a write of Sexton's own.
     pub fn wrote(&mut self, job: &str, intent: &Intent, written: &Written, now: Time) {
         let object = intent.object();
         let (key, change) = (self.key(job, object), self.hasher.hash_one(intent.change()));
         let answers_own_write = self.own_versions.get(self.key(&object.resource_version, object)).is_some();
-        let row = self.rows.get(key).filter(|row| now < row.next_allowed + CALM);
-        let writes = row.filter(|row| row.change == change || answers_own_write).map_or(1, |row| row.writes + 1);
+        let streak = self.streaks.get(key).filter(|streak| now < streak.next_allowed + CALM);
+        let writes =
+            streak.filter(|streak| streak.change == change || answers_own_write).map_or(1, |streak| streak.writes + 1);
         let doublings = writes.checked_sub(FREE_WRITES);
         let pause = doublings.map_or(TimeDelta::zero(), |doublings| FIRST_PAUSE * (1 << doublings.min(16)));
-        self.rows.insert(key, Row { writes, change, next_allowed: now + pause.min(LONGEST_PAUSE) });
+        self.streaks.insert(key, Streak { writes, change, next_allowed: now + pause.min(LONGEST_PAUSE) });
         if let Written::Patched(version) = written {
             self.own_versions.insert(self.key(version, object), ());
         }

@@ -31,7 +31,7 @@ struct Object {
 }
 
 pub fn is_used_by(config_map: &Value) -> bool {
-    config_map["data"]["format"].as_str().is_none_or(|format| format == FORMAT)
+    config_map["data"]["format"] == FORMAT
 }
 
 pub fn is_of_a_removed_job(text: &str) -> bool {
@@ -42,7 +42,9 @@ pub fn is_of_a_removed_job(text: &str) -> bool {
 pub fn read(text: &str) -> Option<Entry> {
     let job: Job = serde_json::from_str(text).ok()?;
     let objects = job.objects.into_iter().map(|(uid, object)| Some((Id::of(&uid), memory(object)?)));
-    Some(Entry { progress: Some(serde_json::from_value(job.progress).ok()?), objects: objects.collect::<Option<_>>()? })
+    let progress: Progress = serde_json::from_value(job.progress).ok()?;
+    let progress = Progress { is_watched_at_of_format_1: progress.watched_at.is_some(), ..progress };
+    Some(Entry { progress: Some(progress), objects: objects.collect::<Option<_>>()? })
 }
 
 fn memory(object: Object) -> Option<Memory> {

@@ -154,17 +154,17 @@ impl JobStore {
 
     /// Waits while saves are failing or at the ceiling, so that few records can be lost in a crash.
     pub async fn until_saves_keep_up(&self) {
-        let _ = self.store.saving.subscribe().wait_for(|saving| !saving.is_behind).await;
+        let _ = self.store.saved.subscribe().wait_for(|saved| !saved.is_behind).await;
     }
 
     pub fn save_soon(&self) {
-        self.store.hurry.notify_one();
+        self.store.awaited.notify_one();
     }
 
     /// Returns once every change so far is in the cluster. Callers at the same time share one write.
     pub async fn save(&self) {
         let wanted = self.store.records.lock().edits;
         self.save_soon();
-        let _ = self.store.saving.subscribe().wait_for(|saving| saving.edits >= wanted).await;
+        let _ = self.store.saved.subscribe().wait_for(|saved| saved.edits >= wanted).await;
     }
 }

@@ -4,14 +4,16 @@
 //! spread over shards, and recent changes to them are in a small log, so that a save costs what has changed.
 
 mod ceiling;
+mod config_maps;
 mod control_map;
 mod controls;
 mod entry;
 mod fights;
 mod format_1;
 mod job_store;
-mod keeper;
+mod loading;
 mod names;
+mod persistence;
 mod progress;
 mod records;
 mod report;
@@ -21,8 +23,8 @@ mod store;
 pub use controls::{Controls, Overview};
 pub use entry::Id;
 pub use job_store::JobStore;
-pub use keeper::Keeper;
 pub use names::{control_map, permissions};
+pub use persistence::Persistence;
 pub use progress::{Progress, Slices, UnfinishedRun};
 pub use report::{Backlog, Report, Run, Summary};
 pub use store::Store;

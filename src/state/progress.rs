@@ -20,6 +20,9 @@ pub struct Progress {
     /// The last time at which the timers are known to have been watched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watched_at: Option<Time>,
+    /// Format 1 saved `watched_at` less often, so the timers may have been watched for longer after it.
+    #[serde(rename = "migrated", skip_serializing_if = "std::ops::Not::not")]
+    pub is_watched_at_of_format_1: bool,
     /// When the job was removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent_since: Option<Time>,

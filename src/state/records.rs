@@ -38,19 +38,20 @@ pub struct JobRecords {
     left: BTreeSet<(Time, Id)>,
 }
 
+/// Each change has the number of its edit, which tells whether it came before or after a shard was read.
 #[derive(Default)]
 struct Changes {
-    progress: bool,
-    /// Each with what it takes in the log.
-    objects: BTreeMap<Id, usize>,
+    progress: Option<u64>,
+    /// Each also with what it takes in the log.
+    objects: BTreeMap<Id, (u64, usize)>,
     bytes: usize,
 }
 
 impl Changes {
-    fn add(&mut self, id: Id, saved: &Memory) {
+    fn add(&mut self, id: Id, edit: u64, saved: &Memory) {
         // An object of which nothing is saved is named as forgotten.
         let bytes = size(saved).max(TIME_BYTES);
-        self.bytes = self.bytes + bytes - self.objects.insert(id, bytes).unwrap_or(0);
+        self.bytes = self.bytes + bytes - self.objects.insert(id, (edit, bytes)).map_or(0, |(_, bytes)| bytes);
     }
 }
 
@@ -70,7 +71,7 @@ fn size(memory: &Memory) -> usize {
     (memory.timers.len() + usize::from(memory.left.is_some())) * TIME_BYTES + memory.sent.len() * SENT_BYTES
 }
 
-fn entry<'a, V: Default>(map: &'a mut BTreeMap<String, V>, job: &str) -> &'a mut V {
+fn of_job<'a, V: Default>(map: &'a mut BTreeMap<String, V>, job: &str) -> &'a mut V {
     if !map.contains_key(job) {
         map.insert(job.to_owned(), V::default());
     }
@@ -87,11 +88,12 @@ impl Records {
     }
 
     pub fn edit_progress(&mut self, job: &str, edit: impl FnOnce(&mut Progress)) {
-        let progress = &mut entry(&mut self.jobs, job).progress;
+        let progress = &mut of_job(&mut self.jobs, job).progress;
         let before = progress.clone();
         edit(progress);
         if *progress != before {
-            self.changed(Id::of(job).shard(), job).progress = true;
+            self.edits += 1;
+            of_job(&mut self.changes[Id::of(job).shard()], job).progress = Some(self.edits);
         }
     }
 
@@ -103,7 +105,8 @@ impl Records {
         self.insert(job, id, memory, saves_timers);
         let after = self.jobs[job].saved(id);
         if after != before {
-            self.changed(id.shard(), job).add(id, &after);
+            self.edits += 1;
+            of_job(&mut self.changes[id.shard()], job).add(id, self.edits, &after);
         }
         if let Some(&(_, oldest)) = self.jobs[job].left.first().filter(|_| self.jobs[job].left.len() > MAX_LEFT) {
             self.remember(job, oldest, Memory::default());
@@ -117,7 +120,7 @@ impl Records {
     }
 
     fn insert(&mut self, job: &str, id: Id, memory: Memory, saves_timers: bool) {
-        let records = entry(&mut self.jobs, job);
+        let records = of_job(&mut self.jobs, job);
         let freed = size(&records.saved(id));
         let earlier = records.objects.remove(&id).unwrap_or_default();
         records.timers = records.timers + memory.timers.len() - earlier.timers.len();
@@ -184,31 +187,27 @@ impl Records {
         }
     }
 
-    fn changed(&mut self, shard: usize, job: &str) -> &mut Changes {
-        self.edits += 1;
-        entry(&mut self.changes[shard], job)
+    pub fn load_shard(&mut self, job: &str, saved: Entry) {
+        if let Some(progress) = saved.progress {
+            of_job(&mut self.jobs, job).progress = progress;
+        }
+        saved.objects.into_iter().for_each(|(id, memory)| self.insert(job, id, memory, true));
     }
 
-    /// Takes in a saved entry. One that is not from a shard has yet to reach its shards.
-    pub fn load(&mut self, job: &str, saved: Entry, is_from_a_shard: bool) {
-        if let Some(progress) = saved.progress {
-            entry(&mut self.jobs, job).progress = progress;
-            if !is_from_a_shard {
-                entry(&mut self.changes[Id::of(job).shard()], job).progress = true;
-            }
+    /// For an entry that has yet to reach its shards.
+    pub fn load_changes(&mut self, job: &str, saved: Entry) {
+        if saved.progress.is_some() {
+            of_job(&mut self.changes[Id::of(job).shard()], job).progress = Some(0);
         }
-        for (id, memory) in saved.objects {
-            if !is_from_a_shard {
-                entry(&mut self.changes[id.shard()], job).add(id, &memory);
-            }
-            self.insert(job, id, memory, true);
-        }
+        saved.objects.iter().for_each(|(id, memory)| of_job(&mut self.changes[id.shard()], job).add(*id, 0, memory));
+        self.load_shard(job, saved);
     }
 
     /// About how many bytes of the log are changes to this shard.
     pub fn bytes_in_log(&self, shard: usize) -> usize {
         let bytes = |(job, changes): (&String, &Changes)| {
-            let progress = self.jobs.get(job).filter(|_| changes.progress).map(|own| serde_json::json!(own.progress));
+            let progress =
+                self.jobs.get(job).filter(|_| changes.progress.is_some()).map(|own| serde_json::json!(own.progress));
             job.len() + progress.map_or(0, |json| json.to_string().len()) + changes.bytes
         };
         self.changes[shard].iter().map(bytes).sum()
@@ -218,8 +217,8 @@ impl Records {
     pub fn log(&self) -> BTreeMap<String, Entry> {
         let (mut log, none) = (BTreeMap::<String, Entry>::new(), JobRecords::default());
         for (job, changes) in self.changes.iter().flatten() {
-            let (records, logged) = (self.jobs.get(job).unwrap_or(&none), entry(&mut log, job));
-            if changes.progress {
+            let (records, logged) = (self.jobs.get(job).unwrap_or(&none), of_job(&mut log, job));
+            if changes.progress.is_some() {
                 logged.progress = Some(records.progress.clone());
             }
             logged.objects.extend(changes.objects.keys().map(|id| (*id, records.saved(*id))));
@@ -227,9 +226,18 @@ impl Records {
         log
     }
 
-    /// By job, all of a shard. Its changes leave the log, so it must be written before the log is written again.
-    pub fn take_shard(&mut self, shard: usize) -> BTreeMap<String, Entry> {
-        self.changes[shard].clear();
+    /// Takes the changes up to this edit out of the log.
+    pub fn shard_written(&mut self, shard: usize, edits: u64) {
+        self.changes[shard].retain(|_, changes| {
+            changes.progress.take_if(|edit| *edit <= edits);
+            changes.objects.retain(|_, (edit, _)| *edit > edits);
+            changes.bytes = changes.objects.values().map(|(_, bytes)| bytes).sum();
+            changes.progress.is_some() || !changes.objects.is_empty()
+        });
+    }
+
+    /// By job, all of a shard.
+    pub fn shard(&self, shard: usize) -> BTreeMap<String, Entry> {
         let whole = |(job, records): (&String, &JobRecords)| {
             let ids = records.objects.range(Id::first_in(shard)..).map(|(id, _)| *id);
             let objects = ids.take_while(|id| id.shard() == shard).map(|id| (id, records.saved(id)));

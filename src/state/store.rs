@@ -1,4 +1,4 @@
-//! The state in memory, which the jobs read and change, and which the [`Keeper`](super::Keeper) saves.
+//! The state in memory, which the jobs read and change, and which the [`Persistence`](super::Persistence) saves.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,10 +22,10 @@ pub struct Store {
     pub(super) fights: Option<Mutex<Fights>>,
     /// Wakes the saver for a change, and for one that somebody is waiting for.
     pub(super) edited: Notify,
-    pub(super) hurry: Notify,
+    pub(super) awaited: Notify,
     /// Asks the saver to check that its ConfigMaps still exist.
     pub(super) verify: Notify,
-    pub(super) saving: watch::Sender<Saving>,
+    pub(super) saved: watch::Sender<SaveProgress>,
     pub(super) controls: watch::Sender<Controls>,
     /// Whether `NAME-state` exists, can be written and is being watched, so that a pause would be seen.
     pub(super) is_pausable: watch::Sender<bool>,
@@ -34,7 +34,7 @@ pub struct Store {
 }
 
 #[derive(Clone, Copy)]
-pub struct Saving {
+pub struct SaveProgress {
     /// How many of the records' edits are in the cluster.
     pub edits: u64,
     /// Saves are failing, or are waiting at the ceiling.
@@ -63,9 +63,9 @@ impl Store {
             records: Mutex::default(),
             fights: Some(Mutex::default()),
             edited: Notify::new(),
-            hurry: Notify::new(),
+            awaited: Notify::new(),
             verify: Notify::new(),
-            saving: watch::Sender::new(Saving { edits: u64::MAX, is_behind: false }),
+            saved: watch::Sender::new(SaveProgress { edits: u64::MAX, is_behind: false }),
             controls: watch::Sender::default(),
             is_pausable: watch::Sender::new(true),
             reports: watch::Sender::default(),

@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::ceiling::Ceiling;
 use super::entry::{Entry, TIME_BYTES};
+use super::loading::{Found, load};
 use super::names::SHARDS;
 use super::records::{JOB_BYTES, Records, SHARED_BYTES, SMALL_JOB_BYTES};
 use super::*;
@@ -65,19 +66,24 @@ fn the_shards_and_the_log_always_add_up_to_the_records() {
                 0 => records.forget_job(job),
                 1..5 => records.edit_progress(job, |progress| progress.last_slot = Some(second(step))),
                 5..10 => {
-                    let shard = random.usize(..SHARDS);
-                    shards[shard] = records.take_shard(shard);
+                    // A change can come while a shard is on its way, and its write can land and still seem to fail.
+                    let (shard, edits) = (random.usize(..SHARDS), records.edits);
+                    shards[shard] = records.shard(shard);
+                    records.remember(job, id(random.usize(..40)), timers(random.usize(..3)));
+                    if random.bool() {
+                        records.shard_written(shard, edits);
+                    }
                 }
                 _ => records.remember(job, id(random.usize(..40)), timers(random.usize(..3))),
             }
         }
         let mut read = Records::default();
         let log = records.log();
-        for (entries, is_shard) in shards.iter().map(|shard| (shard, true)).chain([(&log, false)]) {
-            entries.iter().for_each(|(job, entry)| read.load(job, Entry::decode(&entry.encode()).unwrap(), is_shard));
-        }
+        let stored = |entry: &Entry| Entry::decode(&entry.encode()).unwrap();
+        shards.iter().flatten().for_each(|(job, entry)| read.load_shard(job, stored(entry)));
+        log.iter().for_each(|(job, entry)| read.load_changes(job, stored(entry)));
         assert_eq!(read.log(), log, "seed {seed}");
-        assert!((0..SHARDS).all(|shard| read.take_shard(shard) == records.take_shard(shard)), "seed {seed}");
+        assert!((0..SHARDS).all(|shard| read.shard(shard) == records.shard(shard)), "seed {seed}");
     }
 }
 
@@ -85,7 +91,7 @@ fn the_shards_and_the_log_always_add_up_to_the_records() {
 fn one_change_to_a_large_state_makes_a_small_log() {
     let mut records = Records::default();
     (0..20_000).for_each(|number| records.remember("job", id(number), timers(1)));
-    (0..SHARDS).for_each(|shard| drop(records.take_shard(shard)));
+    (0..SHARDS).for_each(|shard| records.shard_written(shard, records.edits));
     records.remember("job", id(7), Memory::default());
     assert!(records.log()["job"].encode().len() < 40);
 }
@@ -162,6 +168,40 @@ fn a_removed_job_keeps_what_it_sent_for_a_week_and_never_answers_an_old_trigger(
     assert_eq!(job.progress(|progress| progress.answered_trigger.clone()).as_deref(), Some("old"));
 }
 
+fn found(control_map: serde_json::Value, shard: &Entry) -> Found {
+    let shards = vec![Some(json!({"data": {"job.job": shard.encode()}}))];
+    Found { control_map: Some(json!({"data": control_map})), log: None, shards }
+}
+
+#[test]
+fn a_config_map_that_was_made_by_hand_to_pause_does_not_replace_the_shards() {
+    let sent = Memory { sent: vec![[1; 6]], ..Memory::default() };
+    let shard = Entry { progress: None, objects: [(id(1), sent.clone())].into() };
+    let store = load(&found(json!({"pause": "now"}), &shard)).unwrap().store;
+    assert_eq!(JobStore::new(&store, "job").memory(id(1)), sent);
+}
+
+#[test]
+fn without_the_log_timers_start_again_and_an_answered_trigger_stays_answered() {
+    let shard = Entry { progress: None, objects: [(id(1), timers(1))].into() };
+    let controls = json!({"format": "2", "trigger.job": "old", "job.job": r#"{"answeredTrigger": "old"}"#});
+    let job = JobStore::new(&load(&found(controls, &shard)).unwrap().store, "job");
+    assert!(!job.has_timers());
+    assert_eq!(job.progress(|progress| progress.answered_trigger.clone()).as_deref(), Some("old"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn small_writes_do_not_keep_a_large_one_from_its_turn() {
+    let ceiling = Ceiling::new(Duration::from_secs(20));
+    let small = async {
+        loop {
+            ceiling.admit(10_000).await;
+        }
+    };
+    let large = timeout(Duration::from_secs(10), ceiling.admit(500_000));
+    tokio::select! { biased; () = small => {}, admitted = large => assert!(admitted.is_ok()) }
+}
+
 #[tokio::test(start_paused = true)]
 async fn no_minute_has_more_than_ten_megabytes_even_when_leaders_keep_changing() {
     let (mut ceiling, mut writes) = (Ceiling::new(Duration::ZERO), Vec::new());
@@ -173,10 +213,10 @@ async fn no_minute_has_more_than_ten_megabytes_even_when_leaders_keep_changing()
             if hands_over {
                 ceiling.allow_last_burst();
             }
-            ceiling.spend(bytes).await;
+            ceiling.admit(bytes).await;
             writes.push((Instant::now(), bytes));
             if hands_over {
-                ceiling = Ceiling::new(ceiling.debt());
+                ceiling = Ceiling::new(ceiling.ahead_with(0));
             }
         }
     };

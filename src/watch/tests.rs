@@ -312,6 +312,16 @@ fn a_timer_outlasts_a_gap_of_a_hundredth_of_its_period_and_no_longer_one() {
 }
 
 #[test]
+fn a_timer_of_format_1_outlasts_the_time_between_that_formats_saves() {
+    let mut watch = Watch::new(&AFTER_A_WEEK.replace("7d", "1h"));
+    watch.list(0, &[stale("a")]);
+    watch.decider.store.edit_progress(|progress| progress.is_watched_at_of_format_1 = true);
+    let mut next = watch.hand_over(180);
+    next.list(0, &[stale("a")]);
+    assert_eq!(fires_at(next), 3600);
+}
+
+#[test]
 fn a_short_timer_outlasts_a_fail_over() {
     let mut watch = Watch::new(&AFTER_A_WEEK.replace("7d", "1m"));
     watch.list(0, &[stale("a")]);

@@ -63,7 +63,10 @@ impl Gaps {
         let shortest = periods().map(|(_, period)| period).min().unwrap_or_default();
         let heartbeat = (shortest / TOLERATED_PART / 10).min(LONGEST_HEARTBEAT).max(lease / 3);
         // The last leader may have watched for up to a heartbeat after it last said so.
-        let watched_at = store.progress(|progress| progress.watched_at).map(|at| now.min(at + heartbeat));
+        let watched_at = store.progress(|progress| {
+            let of_format_1 = progress.is_watched_at_of_format_1.then(|| (shortest / 20).min(LONGEST_HEARTBEAT));
+            Some(now.min(progress.watched_at? + heartbeat.max(of_format_1.unwrap_or_default())))
+        });
         let mut gaps = Self { store: store.clone(), tolerances, watched_at: now, saved_at: None, heartbeat };
         match watched_at {
             Some(watched_at) => gaps.restart_after_gap(watched_at, now, None),
@@ -83,7 +86,10 @@ impl Gaps {
         let is_due = self.saved_at.is_none_or(|saved_at| now - saved_at > self.heartbeat);
         if is_due && !self.tolerances.is_empty() && self.store.has_timers() {
             self.saved_at = Some(now);
-            self.store.edit_progress(|progress| progress.watched_at = Some(now));
+            self.store.edit_progress(|progress| {
+                progress.watched_at = Some(now);
+                progress.is_watched_at_of_format_1 = false;
+            });
         }
     }
 

@@ -14,7 +14,7 @@ const SLICES: i64 = 60;
 const HOUR: &str = "*hour";
 const SWEEP: &str = "*sweep";
 
-/// Gives a new sweep its whole cap. A sweep that is resumed or retried has only what it left.
+/// Gives the next sweep the whole of `limits.maxActions`.
 pub fn renew_sweep_cap(progress: &mut Progress, now: Time) {
     progress.caps.remove(SWEEP);
     progress.cap_renewed_at = Some(now);
@@ -93,7 +93,7 @@ impl Budget {
         for cap in self.rules[rule].iter().chain(&self.job) {
             reservation.counted.push((cap, cap.take(now).await?));
         }
-        for (cap, _) in &reservation.counted {
+        if let Some((cap, _)) = reservation.counted.first() {
             cap.store.save().await;
         }
         Ok(reservation)

@@ -193,8 +193,17 @@ impl<T> Queue<T> {
 impl Place {
     /// Runs requests. If they are slow, the lane is stalled and `on_slow` is called.
     pub async fn timed<T>(&self, requests: impl Future<Output = T>, on_slow: impl FnOnce()) -> T {
+        self.timed_at(SLOW, requests, on_slow).await
+    }
+
+    /// The same for a wait for the state, whose saves may be a second apart when all is well.
+    pub async fn timed_save<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.timed_at(3 * SLOW, wait, || {}).await
+    }
+
+    async fn timed_at<T>(&self, limit: Duration, requests: impl Future<Output = T>, on_slow: impl FnOnce()) -> T {
         let mut requests = pin!(requests);
-        if let Ok(answer) = timeout(SLOW, &mut requests).await {
+        if let Ok(answer) = timeout(limit, &mut requests).await {
             return answer;
         }
         self.stall();

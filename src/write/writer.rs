@@ -157,7 +157,7 @@ impl Writer {
         }
         let mut reservation = match decided.decision.verdict {
             Verdict::Report => None,
-            _ => match place.timed(budget.reserve(rule, view.now()), || {}).await {
+            _ => match place.timed_save(budget.reserve(rule, view.now())).await {
                 Ok(reservation) => Some(reservation),
                 Err(Spent(until)) => return Ok(End::Not(Verdict::Hold, reason::MAX_ACTIONS, until)),
             },
@@ -228,7 +228,7 @@ impl Writer {
             store.until_it_may_write().await;
             self.shared.until_it_can_log().await;
             if action.needs_a_record() {
-                place.timed(store.until_saves_keep_up(), || {}).await;
+                place.timed_save(store.until_saves_keep_up()).await;
             }
             let mut slot = match self.turns.wait((&self.shared, &self.status), view, place, rule, decided).await {
                 Turn::Now(slot) => slot,

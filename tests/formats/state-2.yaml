@@ -73,5 +73,5 @@ configMaps:
       job.daily: '{"progress":{"answeredTrigger":"2027-01-02T14:48:50.290710583Z de7dc810","capRenewedAt":"2027-01-02T14:48:50.302652556Z","lastSlot":"2027-01-02T14:48:49.284534036Z"}}'
       job.spawner: '{"left":"oPxhyfvJtKZrOQ5T","sent":"oPxhyfvJtKbzze7YODbAcYpzZ7qZCzSQcMTNRg=="}'
       job.timed: '{"forgotten":"l0QdKJNr8HA=","progress":{"watchedAt":"2027-01-02T14:48:50.154210134Z"},"timers":{"fc94c5b0":"ut5gdQt5pydrOQ5T"}}'
-      paidUntil: '2027-01-02T14:48:51.456420653Z'
+      limitUsedUntil: '2027-01-02T14:48:51.456420653Z'
       savedAt: '2027-01-02T14:48:51.456420653Z'

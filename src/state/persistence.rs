@@ -1,0 +1,121 @@
+//! Reads the state when a replica becomes leader, and keeps it saved until the replica hands over.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use tokio::time::sleep;
+
+use super::Store;
+use super::ceiling::Ceiling;
+use super::config_maps::ConfigMaps;
+use super::control_map::ControlMap;
+use super::loading::{Found, load};
+use super::names::{self, SHARDS};
+use super::saver::{LIMIT_USED_UNTIL, Part, Saver};
+use crate::cluster::{Address, Cluster, Error};
+use crate::job::permissions::Permission;
+use crate::leader::Leadership;
+use crate::model::time;
+
+const CONCURRENT_READS: usize = 4;
+
+pub struct Persistence {
+    pub store: Arc<Store>,
+    maps: Arc<ConfigMaps>,
+    control_map: ControlMap,
+    saver: Saver,
+}
+
+impl Persistence {
+    /// When this succeeds, the state exists in the current format, and so can be paused and saved.
+    pub async fn open(
+        cluster: &Cluster,
+        lease: &Address,
+        leadership: &Leadership,
+        written_bytes: &Arc<AtomicU64>,
+    ) -> Result<Self, Error> {
+        let (permitted, found) = tokio::join!(check_permissions(cluster, lease), read(cluster, lease));
+        let found = permitted.and(found)?;
+        let loaded = load(&found).map_err(Error::Config)?;
+        let store = loaded.store;
+
+        let parts = found.shards.iter().chain([&found.log]).flatten();
+        let used_until = parts.filter_map(|part| time::parse(part["data"][LIMIT_USED_UNTIL].as_str()?)).max();
+        let ahead = used_until.and_then(|until| (until - cluster.now()).to_std().ok()).unwrap_or_default();
+        let (cluster, leadership, written_bytes) = (cluster.clone(), leadership.clone(), written_bytes.clone());
+        let maps = Arc::new(ConfigMaps { cluster, leadership, written_bytes, ceiling: Ceiling::new(ahead) });
+
+        let log = Part::new(names::log(lease), found.log.as_ref(), loaded.rewrites_log);
+        let shard = |n: usize| Part::new(names::shard(lease, n), found.shards[n].as_ref(), loaded.rewrites_shard[n]);
+        let mut saver = Saver::new(maps.clone(), store.clone(), log, (0..SHARDS).map(shard).collect());
+        let address = names::control_map(lease);
+        let config_map = found.control_map.unwrap_or_else(|| names::blank(&address));
+        let control_map = ControlMap::new(maps.clone(), store.clone(), address, config_map, loaded.rewrites_controls);
+        // Format 1 is replaced only when its records are safe, and an unreadable entry only when its job is stopped.
+        if loaded.is_migrated {
+            saver.save().await?;
+        }
+        control_map.write().await?;
+        saver.save().await?;
+        Ok(Self { store, maps, control_map, saver })
+    }
+
+    /// Never ends.
+    pub async fn run(&mut self) {
+        tokio::join!(self.control_map.run(), self.saver.run());
+    }
+
+    /// Saves what is left, for a hand-over. It tries again after transient errors for as long as the caller waits.
+    pub async fn close(&mut self) -> Result<(), Error> {
+        self.maps.ceiling.allow_last_burst();
+        let mut failures = 0;
+        loop {
+            let save = async {
+                self.saver.save().await?;
+                self.saver.verify().await?;
+                self.saver.save().await
+            };
+            let (saved, reported) = tokio::join!(save, self.control_map.write());
+            failures += 1;
+            match saved.and(reported) {
+                Err(error) if error.is_transient() => sleep(error.pause(failures)).await,
+                result => return result,
+            }
+        }
+    }
+}
+
+async fn read(cluster: &Cluster, lease: &Address) -> Result<Found, Error> {
+    let get = async |address: Address| {
+        Ok::<Option<Value>, Error>(cluster.get(&address, false).await?.and_then(|map| map.value()))
+    };
+    let shards = stream::iter(0..SHARDS).map(|shard| get(names::shard(lease, shard))).buffered(CONCURRENT_READS);
+    let (control_map, log, shards) =
+        tokio::try_join!(get(names::control_map(lease)), get(names::log(lease)), shards.try_collect())?;
+    Ok(Found { control_map, log, shards })
+}
+
+async fn check_permissions(cluster: &Cluster, lease: &Address) -> Result<(), Error> {
+    // Where a review fails, the requests themselves show what is missing.
+    let lacking = cluster.lacking(names::permissions(lease)).await.unwrap_or_default();
+    let mut names_by_verb = BTreeMap::<_, Vec<_>>::new();
+    for Permission { verb, name, .. } in lacking {
+        names_by_verb.entry(verb).or_default().extend(name);
+    }
+    let missing = |(verb, names): (_, Vec<String>)| match names.is_empty() {
+        true => format!("{verb} configmaps"),
+        false => format!("{verb} configmaps named {}", names.join(", ")),
+    };
+    let missing: Vec<_> = names_by_verb.into_iter().map(missing).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let namespace = &lease.namespace;
+    Err(Error::Config(format!(
+        "in namespace {namespace}, may not {}; `sexton rbac -n {namespace}` prints the Role",
+        missing.join("; may not ")
+    )))
+}
