@@ -1,7 +1,6 @@
 //! Starting etcd and kube-apiserver.
 
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
@@ -12,7 +11,9 @@ use tokio::sync::OnceCell;
 
 use crate::audit::AuditLog;
 use crate::users::{PRIVILEGED_GROUP, Users, binding};
-use crate::{Audit, Output, Process, Tool, User, eventually, eventually_some, free_port, scratch_dir, scratch_file};
+use crate::{
+    Audit, Output, Process, Signal, Tool, User, eventually, eventually_some, free_port, scratch_dir, scratch_file,
+};
 
 /// How a private control plane differs from the shared one.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,8 @@ pub struct Options {
     pub short_history: bool,
     /// Keep no audit log, which costs the API server time.
     pub no_audit: bool,
+    /// The size in bytes past which etcd refuses writes, if not its default of 2 GiB.
+    pub etcd_quota: Option<u64>,
     /// More flags for kube-apiserver.
     pub flags: Vec<String>,
 }
@@ -35,11 +38,18 @@ pub struct ControlPlane {
 
 pub(crate) struct Servers {
     api_server: Mutex<Option<Process>>,
-    _etcd: Process,
+    etcd: Etcd,
     api_server_path: PathBuf,
     api_server_flags: Vec<String>,
     audit: AuditLog,
     pub(crate) users: Users,
+}
+
+struct Etcd {
+    process: Mutex<Option<Process>>,
+    path: PathBuf,
+    flags: Vec<String>,
+    data: PathBuf,
 }
 
 impl ControlPlane {
@@ -81,6 +91,27 @@ impl ControlPlane {
         self.stop_api_server();
         self.servers.spawn_api_server();
         self.servers.ready().await.expect("restart the API server");
+    }
+
+    /// Copies etcd's data as it is now, and returns the folder for [`Self::restore_etcd`].
+    pub async fn back_up_etcd(&self) -> PathBuf {
+        let (etcd, backup) = (&self.servers.etcd, scratch_dir());
+        // While etcd is frozen its files are as a crash would leave them, and it can start from those.
+        etcd.signal(Signal::Stop);
+        copy_folder(&etcd.data, &backup).await;
+        etcd.signal(Signal::Continue);
+        backup
+    }
+
+    /// Starts both servers again from a backup. All later changes are lost, and resource versions go back.
+    pub async fn restore_etcd(&self, backup: &Path) {
+        let etcd = &self.servers.etcd;
+        self.stop_api_server();
+        etcd.process.lock().unwrap().take();
+        std::fs::remove_dir_all(&etcd.data).expect("remove etcd's data");
+        copy_folder(backup, &etcd.data).await;
+        etcd.spawn();
+        self.restart_api_server().await;
     }
 
     /// The administrator's client. Its requests are not audited.
@@ -149,12 +180,13 @@ impl Servers {
 
         let servers = Self {
             api_server: Mutex::default(),
-            _etcd: Process::spawn("etcd", etcd(etcd_path, &etcd_url)),
+            etcd: Etcd::new(etcd_path, &etcd_url, options.etcd_quota),
             api_server_path,
             api_server_flags: flags,
             audit: AuditLog::new(audit_log.into()),
             users,
         };
+        servers.etcd.spawn();
         servers.spawn_api_server();
         Ok(servers)
     }
@@ -189,17 +221,36 @@ impl Servers {
     }
 }
 
-fn etcd(path: PathBuf, client_url: &str) -> Command {
-    let peer_url = format!("http://127.0.0.1:{}", free_port());
-    let mut command = crate::command(path);
-    command
-        .arg("--data-dir")
-        .arg(scratch_dir())
-        .args(["--listen-client-urls", client_url, "--advertise-client-urls", client_url])
-        .args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url])
-        .arg(format!("--initial-cluster=default={peer_url}"))
-        .arg("--unsafe-no-fsync");
-    command
+impl Etcd {
+    fn new(path: PathBuf, client_url: &str, quota: Option<u64>) -> Self {
+        let peer_url = format!("http://127.0.0.1:{}", free_port());
+        let mut flags = vec![
+            format!("--listen-client-urls={client_url}"),
+            format!("--advertise-client-urls={client_url}"),
+            format!("--listen-peer-urls={peer_url}"),
+            format!("--initial-advertise-peer-urls={peer_url}"),
+            format!("--initial-cluster=default={peer_url}"),
+            "--unsafe-no-fsync".into(),
+        ];
+        flags.extend(quota.map(|bytes| format!("--quota-backend-bytes={bytes}")));
+        Self { process: Mutex::default(), path, flags, data: scratch_dir() }
+    }
+
+    fn spawn(&self) {
+        let mut command = crate::command(&self.path);
+        command.arg("--data-dir").arg(&self.data).args(&self.flags);
+        *self.process.lock().unwrap() = Some(Process::spawn("etcd", command));
+    }
+
+    fn signal(&self, signal: Signal) {
+        self.process.lock().unwrap().as_ref().expect("etcd runs").signal(signal);
+    }
+}
+
+async fn copy_folder(from: &Path, to: &Path) {
+    let mut command = crate::command("cp");
+    command.arg("-Rp").arg(from.join(".")).arg(to);
+    Output::of(command).await.exits(0);
 }
 
 /// The settings in the user's kubeconfig, without any proxy that the environment names.

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::fs::{self, File};
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 
 use serde_json::Value;
+use tokio::net::unix::pipe::Receiver;
 
 use crate::{PATIENCE, eventually, eventually_some, scratch_dir};
 
@@ -30,12 +32,31 @@ pub struct Process {
 
 impl Process {
     /// Starts a [`crate::command`], with stdout and stderr going to one log.
-    pub fn spawn(name: &str, mut command: Command) -> Self {
+    pub fn spawn(name: &str, command: Command) -> Self {
         let log = scratch_dir().join("log");
         let file = File::create(&log).expect("create a log");
+        Self::writing_to(file.into(), name, command, log)
+    }
+
+    /// As [`Self::spawn`], but stdout and stderr go to one small pipe, and the log stays empty.
+    /// The caller may read the pipe, leave it to fill up, or close it by dropping it.
+    pub fn spawn_piped(name: &str, command: Command) -> (Self, Receiver) {
+        let (reader, writer) = std::io::pipe().expect("make a pipe");
+        #[cfg(target_os = "linux")]
+        {
+            use std::os::fd::AsRawFd;
+            // SAFETY: this `fcntl` takes no pointers, and the descriptor is open.
+            let size = unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETPIPE_SZ, 4096) };
+            assert!(size > 0, "cannot shrink the pipe");
+        }
+        let process = Self::writing_to(writer.into(), name, command, scratch_dir().join("log"));
+        (process, Receiver::from_owned_fd(reader.into()).expect("read a pipe"))
+    }
+
+    fn writing_to(output: OwnedFd, name: &str, mut command: Command, log: PathBuf) -> Self {
         let child = command
-            .stdout(file.try_clone().expect("share the log"))
-            .stderr(file)
+            .stdout(output.try_clone().expect("share the output"))
+            .stderr(output)
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         Self { name: name.to_owned(), child: Mutex::new(child), log }

@@ -101,6 +101,12 @@ impl Proxy {
         requests.iter().filter(|request| matches(request)).cloned().collect()
     }
 
+    /// How many watches of a resource are running.
+    pub fn open_watches(&self, plural: &str) -> usize {
+        let watches = self.state.watches.lock().unwrap();
+        watches.iter().filter(|(request, sender)| request.is_for(plural) && !sender.is_closed()).count()
+    }
+
     /// Keeps the running watches of a resource open, but sends nothing more. Returns their number.
     pub fn silence_watches(&self, plural: &str) -> usize {
         self.set_flow(plural, Flow::Silent)
