@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::options::{self, Global};
 use super::{Failure, Outcome, dump, output};
 use crate::cluster::{Address, Cluster, Query};
-use crate::decide::{Decision, Knowledge, Step, reason};
+use crate::decide::{Decision, KnownFacts, Step, reason};
 use crate::expr::{Answer, Question, Source};
 use crate::facts::View;
 use crate::job::Job;
@@ -128,17 +128,17 @@ fn only(mut found: Vec<Object>, written: &str) -> Result<Object, Failure> {
 pub fn rehearse(job: &Job, rehearsal: &Rehearsal, object: &Object) -> Vec<String> {
     let mut steps = Vec::new();
     let decision = rehearsal.decide(object, Some(&mut steps));
-    account(job, &*rehearsal.knowledge, &steps, &decision)
+    account(job, &*rehearsal.facts, &steps, &decision)
 }
 
-fn account(job: &Job, knowledge: &dyn Knowledge, steps: &[Step], decision: &Decision) -> Vec<String> {
+fn account(job: &Job, facts: &dyn KnownFacts, steps: &[Step], decision: &Decision) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, rule) in job.rules.iter().enumerate().filter(|_| !decision.is_because(reason::NOT_SELECTED)) {
         let own: Vec<_> = steps.iter().filter(|step| step.rule == index).collect();
         lines.push(format!("rule {}{}", rule.name, if own.is_empty() { ": not reached" } else { "" }));
         for step in own {
             lines.push(format!("  {}", step.text));
-            lines.extend(step.asked.iter().map(|question| format!("    {}", fact(job, knowledge, question))));
+            lines.extend(step.asked.iter().map(|question| format!("    {}", fact(job, facts, question))));
         }
     }
     lines.push(format!("verdict: {}", verdict(job, decision)));
@@ -146,14 +146,14 @@ fn account(job: &Job, knowledge: &dyn Knowledge, steps: &[Step], decision: &Deci
 }
 
 /// Names the objects that were found, and never a key or a value, which may be an object's content.
-fn fact(job: &Job, knowledge: &dyn Knowledge, question: &Question) -> String {
+fn fact(job: &Job, facts: &dyn KnownFacts, question: &Question) -> String {
     match question.source {
         Source::Lookup(lookup) => {
-            let is_known = matches!(knowledge.lookup(lookup, &question.key), Answer::Known(_));
+            let is_known = matches!(facts.lookup(lookup, &question.key), Answer::Known(_));
             format!("lookup {}: {}", job.lookups[lookup].name, if is_known { "answered" } else { "no answer" })
         }
         Source::Related(source) => {
-            let found = match knowledge.related(source, &question.key) {
+            let found = match facts.related(source, &question.key) {
                 Answer::Known(bucket) if bucket.is_empty() => "none".to_owned(),
                 Answer::Known(bucket) => {
                     let more = bucket

@@ -27,7 +27,7 @@ impl Circumstances {
         if self.cannot_be_archived && rule.action.archives() {
             Some((reason::SECRET_NOT_ARCHIVED, None))
         } else if self.is_unwatched && rule.for_.is_some() {
-            Some((reason::UNWATCHED, Some(now + RECHECK)))
+            Some((reason::UNWATCHED, None))
         } else if self.is_state_full && rule.action.needs_a_record() && !job.dry_run {
             Some((reason::STATE_FULL, Some(now + RECHECK)))
         } else if self.contested_until.is_some() && !rule.action.fires_once() {

@@ -49,7 +49,7 @@ pub enum Entry {
         value: Bytes,
     },
     /// An expression failed on it, so every key that starts with one of these is unknown.
-    Doubt {
+    Unknown {
         prefixes: Vec<Key>,
         cause: String,
     },
@@ -99,13 +99,13 @@ impl Entry {
             Err(_) if source.order.is_some() => Ok(None),
             Err(error) => {
                 let prefixes = keys().unwrap_or_else(|_| vec![prefix.clone().into()]);
-                Ok(Some(Self::Doubt { prefixes, cause: format!("related {} on {object}: {error}", source.name) }))
+                Ok(Some(Self::Unknown { prefixes, cause: format!("related {} on {object}: {error}", source.name) }))
             }
         }
     }
 
     fn keys(&self) -> &[Key] {
-        let (Self::Value { keys, .. } | Self::Doubt { prefixes: keys, .. }) = self;
+        let (Self::Value { keys, .. } | Self::Unknown { prefixes: keys, .. }) = self;
         keys
     }
 }
@@ -124,14 +124,14 @@ pub(super) fn ranking(source: &Related, object: &Object, scope: &Scope) -> Resul
 #[derive(Default)]
 pub struct Index {
     buckets: HashMap<Key, Arc<Bucket>>,
-    /// How many objects cast doubt on each prefix.
-    doubts: HashMap<Key, usize>,
+    /// How many objects make each prefix unknown.
+    unknown: HashMap<Key, usize>,
 }
 
 impl Index {
     pub fn get(&self, key: &[String]) -> Answer<Arc<Bucket>> {
         static EMPTY: LazyLock<Arc<Bucket>> = LazyLock::new(Arc::default);
-        if (0..=key.len()).any(|length| self.doubts.contains_key(&key[..length])) {
+        if (0..=key.len()).any(|length| self.unknown.contains_key(&key[..length])) {
             return Answer::Unknown;
         }
         Answer::Known(self.buckets.get(key).unwrap_or(&EMPTY).clone())
@@ -141,7 +141,7 @@ impl Index {
     pub fn insert<'e>(&mut self, object: &Arc<str>, entry: &'e Entry) -> &'e [Key] {
         for key in entry.keys() {
             match entry {
-                Entry::Doubt { .. } => *self.doubts.entry(key.clone()).or_default() += 1,
+                Entry::Unknown { .. } => *self.unknown.entry(key.clone()).or_default() += 1,
                 Entry::Value { value, .. } => {
                     let bucket = Arc::make_mut(self.buckets.entry(key.clone()).or_default());
                     bucket.data.take();
@@ -156,9 +156,9 @@ impl Index {
     pub fn remove<'e>(&mut self, object: &Arc<str>, entry: &'e Entry) -> &'e [Key] {
         for key in entry.keys() {
             match entry {
-                Entry::Doubt { .. } => {
-                    if let Some(count) = self.doubts.remove(key).filter(|count| *count > 1) {
-                        self.doubts.insert(key.clone(), count - 1);
+                Entry::Unknown { .. } => {
+                    if let Some(count) = self.unknown.remove(key).filter(|count| *count > 1) {
+                        self.unknown.insert(key.clone(), count - 1);
                     }
                 }
                 Entry::Value { value, .. } => {

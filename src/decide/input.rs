@@ -10,7 +10,7 @@ use crate::model::Object;
 use crate::model::time::Time;
 
 /// The facts at hand. It answers at once; fetching what is pending is the caller's business.
-pub trait Knowledge: Send + Sync {
+pub trait KnownFacts: Send + Sync {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>>;
     fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data>;
 
@@ -24,7 +24,7 @@ pub trait Knowledge: Send + Sync {
 pub struct Input<'a> {
     pub job: &'a Job,
     pub object: &'a Object,
-    pub knowledge: &'a Arc<dyn Knowledge>,
+    pub facts: &'a Arc<dyn KnownFacts>,
     pub memory: &'a Memory,
     pub now: Time,
     pub allowance: Allowance,

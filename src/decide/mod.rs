@@ -12,7 +12,7 @@ mod tally;
 mod verdict;
 
 pub use circumstances::{Circumstances, RECHECK};
-pub use input::{Input, Knowledge};
+pub use input::{Input, KnownFacts};
 pub use memory::{Mark, Memory, Once, Timer};
 pub use protection::{KEEP, RESTORED};
 pub use rules::decide;

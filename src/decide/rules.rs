@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::index::{Bucket, ranking};
-use super::{Decision, Input, Knowledge, Step, Timer, Unfinished, Verdict, effect, protection, reason};
+use super::{Decision, Input, KnownFacts, Step, Timer, Unfinished, Verdict, effect, protection, reason};
 use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
 use crate::job::{Action, Keep, Rule};
 use crate::model::time::{self, Time};
 
-struct AsFacts(Arc<dyn Knowledge>);
+struct AsFacts(Arc<dyn KnownFacts>);
 
 impl Facts for AsFacts {
     fn ask(&self, question: &Question) -> Answer<Data> {
@@ -33,8 +33,7 @@ pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decisio
     if !object.home().is_empty() && !job.target.covers(object.home()) {
         return Ok(not_selected());
     }
-    let scope =
-        Scope::new(&job.library, &object.document(), Arc::new(AsFacts(input.knowledge.clone())), input.allowance);
+    let scope = Scope::new(&job.library, &object.document(), Arc::new(AsFacts(input.facts.clone())), input.allowance);
     let mut trial = Trial {
         input,
         scope,
@@ -193,7 +192,7 @@ impl<'a> Trial<'a, '_> {
     fn ask(&self, source: usize, key: Vec<String>) -> Result<Arc<Bucket>, expr::Error> {
         let question = Question { source: Source::Related(source), key };
         self.scope.note(&question);
-        match self.input.knowledge.related(source, &question.key) {
+        match self.input.facts.related(source, &question.key) {
             Answer::Known(bucket) => Ok(bucket),
             Answer::Pending => Err(expr::Error::Pending(question)),
             Answer::Unknown => Err(expr::Error::Unknown(question)),

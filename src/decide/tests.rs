@@ -30,7 +30,7 @@ fn pod(metadata: Value) -> Object {
 /// The same answer for every related source.
 struct Known(Answer<Arc<Index>>);
 
-impl Knowledge for Known {
+impl KnownFacts for Known {
     fn related(&self, _: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         match &self.0 {
             Answer::Known(index) => index.get(key),
@@ -61,8 +61,8 @@ fn decide_with(
     memory: &Memory,
     now: i64,
 ) -> Result<Decision, Unfinished> {
-    let knowledge: Arc<dyn Knowledge> = Arc::new(Known(related));
-    decide(Input { job, object, knowledge: &knowledge, memory, now: minute(now), allowance: Allowance::Full }, None)
+    let facts: Arc<dyn KnownFacts> = Arc::new(Known(related));
+    decide(Input { job, object, facts: &facts, memory, now: minute(now), allowance: Allowance::Full }, None)
 }
 
 fn at(job: &Job, object: &Object, now: i64) -> Decision {

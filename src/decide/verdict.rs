@@ -46,6 +46,8 @@ pub struct Decision {
     pub due: Option<Time>,
     /// When the verdict could change with no change to the object or the facts.
     pub wake: Option<Time>,
+    /// It had a write, which was held back or failed.
+    pub is_held_back: bool,
     /// When to try again a write that was held back or failed.
     pub retry: Option<Time>,
     /// The write for `act`, or the Event for a `report`.
@@ -65,6 +67,7 @@ impl Decision {
             message: None,
             due: None,
             wake: None,
+            is_held_back: false,
             retry: None,
             intent: None,
             timers: Vec::new(),
@@ -81,6 +84,10 @@ impl Decision {
         self.reason.as_deref() == Some(reason)
     }
 
+    pub fn lacks_a_fact(&self) -> bool {
+        self.is_because(reason::RELATED_UNKNOWN) || self.is_because(reason::LOOKUP_UNKNOWN)
+    }
+
     /// Whether the action is due and was not done.
     pub fn is_left_over(&self) -> bool {
         [reason::MAX_ACTIONS, reason::MAX_RUNNING, reason::STATE_FULL, reason::FAILED]
@@ -94,6 +101,7 @@ impl Decision {
             self.verdict = verdict;
             self.reason = Some(reason.into());
         }
+        self.is_held_back = matches!(verdict, Verdict::Hold | Verdict::Error);
         self.retry = retry;
         self.intent = None;
     }

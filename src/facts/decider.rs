@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::allowance::with_allowance;
-use crate::decide::{self, Circumstances, Decision, Input, Knowledge, Memory, Step};
+use crate::decide::{self, Circumstances, Decision, Input, KnownFacts, Memory, Step};
 use crate::expr::Question;
 use crate::job::Job;
 use crate::model::Object;
@@ -23,34 +23,37 @@ impl Decider {
     pub fn decide(
         &self,
         object: &Object,
-        knowledge: &Arc<dyn Knowledge>,
+        facts: &Arc<dyn KnownFacts>,
         now: Time,
         mut steps: Option<&mut Vec<Step>>,
     ) -> Result<Decision, Question> {
         let job = &self.job;
         let memory = &if job.remembers_objects() { self.store.memory(Id::of(&object.uid)) } else { Memory::default() };
         let mut decision = with_allowance(|allowance| {
-            decide::decide(Input { job, object, knowledge, memory, now, allowance }, steps.as_deref_mut())
+            decide::decide(Input { job, object, facts, memory, now, allowance }, steps.as_deref_mut())
         })?;
-        self.hold_back(object, &mut decision, &**knowledge, now);
+        if job.watch && decision.intent.is_none() {
+            self.store.content_with(object);
+        }
+        self.hold_back(object, &mut decision, &**facts, now);
         Ok(decision)
     }
 
     /// Also for a decision that has waited for its turn, since circumstances change.
-    pub fn hold_back(&self, object: &Object, decision: &mut Decision, knowledge: &dyn Knowledge, now: Time) {
+    pub fn hold_back(&self, object: &Object, decision: &mut Decision, facts: &dyn KnownFacts, now: Time) {
         if decision.intent.is_some() {
             let circumstances = Circumstances {
                 cannot_be_archived: object.resource.is_core("secrets") && !self.archives_secrets,
                 contested_until: self.store.contested_until(object, now),
-                ..self.circumstances(knowledge)
+                ..self.circumstances(facts)
             };
             circumstances.apply(&self.job, decision, now);
         }
     }
 
     /// Those that are the same for every object.
-    pub fn circumstances(&self, knowledge: &dyn Knowledge) -> Circumstances {
+    pub fn circumstances(&self, facts: &dyn KnownFacts) -> Circumstances {
         let is_state_full = !self.store.has_room();
-        Circumstances { is_unwatched: knowledge.is_unwatched(), is_state_full, ..Circumstances::default() }
+        Circumstances { is_unwatched: facts.is_unwatched(), is_state_full, ..Circumstances::default() }
     }
 }

@@ -8,7 +8,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use super::allowance::index_entry;
-use crate::decide::Knowledge;
+use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Index};
 use crate::expr::{Answer, Data};
 use crate::job::yaml::Document;
@@ -98,7 +98,7 @@ impl Dump {
     }
 
     /// The facts of one job. Each is known or unknown, and none has to be fetched.
-    pub fn knowledge(&self, job: &Job, assumptions: &Assumptions) -> Result<Arc<dyn Knowledge>, resource::Error> {
+    pub fn facts(&self, job: &Job, assumptions: &Assumptions) -> Result<Arc<dyn KnownFacts>, resource::Error> {
         let mut indexes = Vec::new();
         for related in &job.related {
             let mut index = Index::default();
@@ -131,7 +131,7 @@ struct Facts {
     answers: Vec<Option<Data>>,
 }
 
-impl Knowledge for Facts {
+impl KnownFacts for Facts {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         self.indexes[source].as_ref().map_or(Answer::Unknown, |index| index.get(key))
     }

@@ -201,7 +201,7 @@ async fn list(sources: &Sources, source: usize, part: &Narrowing, pages: &mut us
             *pages += 1;
             for object in &page.objects {
                 let Some(entry) = index_entry(job, related, object) else { continue };
-                if let Entry::Doubt { cause, .. } = &entry
+                if let Entry::Unknown { cause, .. } = &entry
                     && !std::mem::replace(&mut has_warned, true)
                 {
                     warn!(

@@ -16,4 +16,4 @@ pub use lookups::Lookups;
 pub use shared_watches::{SharedWatch, SharedWatches, Subscriber};
 pub use sources::{Resolved, Sources};
 pub use view::View;
-pub use watched::{AtHand, Condition, Indexes};
+pub use watched::{Condition, Indexes, WatchedFacts};

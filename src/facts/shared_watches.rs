@@ -17,9 +17,9 @@ use crate::cluster::{Cluster, Event, Query, revision};
 /// Jobs that start together share their first list.
 const GATHER: Duration = Duration::from_millis(30);
 /// A job that keeps the others waiting this long in all, without catching up, gets a watch of its own.
-const PATIENCE: Duration = Duration::from_millis(500);
+const MAX_DELAY: Duration = Duration::from_millis(500);
 /// Shorter waits are the ordinary pace of a long list.
-const HITCH: Duration = Duration::from_millis(2);
+const ORDINARY_WAIT: Duration = Duration::from_millis(2);
 /// So many changes can wait while a job that joins is listing. After more, it gets a watch of its own.
 const EVENTS_WHILE_JOINING: usize = 2048;
 
@@ -105,7 +105,9 @@ fn join(own: Events, shared: mpsc::Receiver<(usize, Event)>) -> Events {
 fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<(usize, Event)>) -> Events {
     let mut is_new = move |event: &Event| match event {
         Event::Changed(object) | Event::Deleted(object) => {
-            revision(&object.resource_version).zip(listed).is_none_or(|(changed, listed)| changed > listed)
+            // Changes come in order, so after the first new one all are.
+            listed.take_if(|listed| revision(&object.resource_version).is_none_or(|changed| changed > *listed));
+            listed.is_none()
         }
         Event::Listing => {
             // The shared watch's own list replaces the joiner's.
@@ -124,13 +126,13 @@ async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, 
     for (subscriber, delay) in std::mem::take(subscribers) {
         let has_caught_up = subscriber.events.capacity() == subscriber.events.max_capacity();
         let delay = if is_shared && !has_caught_up { delay } else { Duration::ZERO };
-        let patience = if is_shared { PATIENCE.saturating_sub(delay) } else { Duration::MAX };
+        let patience = if is_shared { MAX_DELAY.saturating_sub(delay) } else { Duration::MAX };
         let began = Instant::now();
         match subscriber.events.send_timeout((subscriber.feed, event.clone()), patience).await {
             Ok(()) => {
-                let waited = Some(began.elapsed()).filter(|waited| *waited >= HITCH);
+                let waited = Some(began.elapsed()).filter(|waited| *waited >= ORDINARY_WAIT);
                 match delay + waited.unwrap_or_default() {
-                    delay if is_shared && delay >= PATIENCE => slow.push(subscriber),
+                    delay if is_shared && delay >= MAX_DELAY => slow.push(subscriber),
                     delay => subscribers.push((subscriber, delay)),
                 }
             }

@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Semaphore;
+
 use super::{Decider, Lookups};
 use crate::cluster::outbound::Outbound;
 use crate::cluster::{Address, Cluster, Denials, Error};
 use crate::job::Job;
 use crate::model::Object;
 use crate::model::resource::{self, Resource};
+
+const EXTRA_REREADS: usize = 16;
 
 pub struct Sources {
     pub job: Arc<Job>,
@@ -16,6 +20,8 @@ pub struct Sources {
     pub outbound: Arc<Outbound>,
     pub lookups: Arc<Lookups>,
     pub denials: Denials,
+    /// Stalled lanes do not count against the job's concurrency, so its reads need a bound of their own.
+    rereads: Semaphore,
 }
 
 /// A job's resources as the cluster serves them now.
@@ -28,7 +34,8 @@ pub struct Resolved {
 impl Sources {
     pub fn new(decider: Decider, cluster: Cluster, outbound: Arc<Outbound>) -> Self {
         let (job, lookups) = (decider.job.clone(), Arc::new(Lookups::new(&decider.job)));
-        Self { job, decider, cluster, outbound, lookups, denials: Denials::default() }
+        let rereads = Semaphore::new(job.concurrency + EXTRA_REREADS);
+        Self { rereads, job, decider, cluster, outbound, lookups, denials: Denials::default() }
     }
 
     pub async fn targets(&self) -> Result<Vec<Arc<Resource>>, Error> {
@@ -47,6 +54,7 @@ impl Sources {
 
     /// A target as it is now; `None` if it is gone or has left the job's selectors.
     pub async fn reread(&self, address: &Address) -> Result<Option<Object>, Error> {
+        let _permit = self.rereads.acquire().await;
         self.cluster.get_selected(address, &self.job.target).await.inspect_err(|error| self.denials.note(error))
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::listed::{Listed, Live, Wanted};
 use super::{Indexes, Sources};
 use crate::decide::index::Bucket;
-use crate::decide::{Decision, Knowledge, Step};
+use crate::decide::{Decision, KnownFacts, Step};
 use crate::expr::{Answer, Data, Question, Source};
 use crate::model::Object;
 use crate::model::time::Time;
@@ -58,7 +58,7 @@ impl View {
 
     /// Decides with what is at hand, or says what is needed.
     pub fn try_decide(&self, object: &Object, steps: Option<&mut Vec<Step>>) -> Result<Decision, Question> {
-        self.sources.decider.decide(object, &(Arc::new(self.clone()) as Arc<dyn Knowledge>), self.now(), steps)
+        self.sources.decider.decide(object, &(Arc::new(self.clone()) as Arc<dyn KnownFacts>), self.now(), steps)
     }
 
     pub async fn decide(&self, object: &Object) -> Decision {
@@ -107,7 +107,7 @@ impl View {
     }
 }
 
-impl Knowledge for View {
+impl KnownFacts for View {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         match (&self.watched, self.liveness(source)) {
             (Some(watched), None) => watched.get(source, key),

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::allowance::index_entry;
 use super::{Lookups, Resolved};
-use crate::decide::Knowledge;
+use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Entry, Index, Key};
 use crate::expr::{Answer, Data};
 use crate::job::Job;
@@ -42,7 +42,8 @@ pub struct Indexes {
 }
 
 /// The facts that a watch has without a request.
-pub struct AtHand {
+#[derive(Clone)]
+pub struct WatchedFacts {
     pub indexes: Arc<Indexes>,
     pub lookups: Arc<Lookups>,
     /// Lookups are judged for age as of this moment.
@@ -73,7 +74,7 @@ impl Indexes {
         let mut keys =
             members.remove_entry(&name).map(|(name, (_, old))| index.remove(&name, &old).to_vec()).unwrap_or_default();
         if let Some(entry) = entry {
-            if let Entry::Doubt { cause, .. } = &entry {
+            if let Entry::Unknown { cause, .. } = &entry {
                 tracing::warn!(
                     job = job.name,
                     error = cause,
@@ -125,7 +126,7 @@ impl Indexes {
     }
 }
 
-impl Knowledge for AtHand {
+impl KnownFacts for WatchedFacts {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         self.indexes.get(source, key)
     }

@@ -7,32 +7,41 @@ use chrono::TimeDelta;
 
 use crate::cluster::Written;
 use crate::decide::Intent;
+use crate::job::Job;
 use crate::model::Object;
 use crate::model::time::Time;
 
 /// Writes in a row before the first pause.
 const FREE_WRITES: u32 = 4;
+/// Rules may follow each other on one object. A longer chain than this is taken to have no end.
+const LONGEST_CHAIN: u32 = 6;
 const FIRST_PAUSE: TimeDelta = TimeDelta::seconds(2);
 const LONGEST_PAUSE: TimeDelta = TimeDelta::minutes(5);
 /// A fight is over if no write is needed for this long after one would have been allowed.
 const CALM: TimeDelta = TimeDelta::minutes(1);
-/// At least this many of the latest names are remembered: two minutes' worth at the default rate.
-const NAMES: usize = 28_000;
+/// At least this many of the latest names are remembered: about a minute's worth at the default rate.
+const NAMES: usize = 14_000;
 
 #[derive(Default)]
 pub struct Fights {
     hasher: RandomState,
     /// By job and name.
     streaks: Latest<Streak>,
-    /// The versions that patches of any job have made, by name and version.
-    own_versions: Latest<()>,
+    /// By version and name: the versions that a patch of any job made, each with the length of its chain.
+    own_versions: Latest<u32>,
 }
 
+/// A job's writes to one name. Everything but the count and the time is a hash.
 #[derive(Clone, Copy)]
 struct Streak {
     writes: u32,
-    change: u64,
     next_allowed: Time,
+    uid: u64,
+    last_change: u64,
+    /// The change that began the latest chain.
+    first_change: u64,
+    /// The latest version for which the job had nothing to write.
+    content_with: Option<u64>,
 }
 
 impl Fights {
@@ -45,19 +54,37 @@ impl Fights {
         Some(streak.next_allowed)
     }
 
-    /// A write continues a streak if the last one was undone, or if it only answers a write of Sexton's own.
-    pub fn wrote(&mut self, job: &str, intent: &Intent, written: &Written, now: Time) {
+    /// Notes that the job has nothing to write to this version, so that a later write is due to a new fact.
+    pub fn content(&mut self, job: &str, object: &Object) {
+        let key = self.key(job, object);
+        if let Some(streak) = self.streaks.get(key) {
+            let content_with = Some(self.key(&object.resource_version, object));
+            self.streaks.insert(key, Streak { content_with, ..streak });
+        }
+    }
+
+    /// A chain is a series of writes of a watch, each of which only answers the version that the last one made.
+    pub fn wrote(&mut self, job: &Job, intent: &Intent, written: &Written, now: Time) {
         let object = intent.object();
-        let (key, change) = (self.key(job, object), self.hasher.hash_one(intent.change()));
-        let answers_own_write = self.own_versions.get(self.key(&object.resource_version, object)).is_some();
-        let streak = self.streaks.get(key).filter(|streak| now < streak.next_allowed + CALM);
-        let writes =
-            streak.filter(|streak| streak.change == change || answers_own_write).map_or(1, |streak| streak.writes + 1);
+        let (key, version) = (self.key(&job.name, object), self.key(&object.resource_version, object));
+        let (uid, change) = (self.hasher.hash_one(&object.uid), self.hasher.hash_one(intent.change()));
+        let earlier = self.streaks.get(key).filter(|streak| now < streak.next_allowed + CALM);
+        let was_content = earlier.is_some_and(|streak| streak.content_with == Some(version));
+        let chain = self.own_versions.get(version).filter(|_| job.watch && !was_content).unwrap_or(0);
+        let writes = earlier.map_or(1, |streak| {
+            let came_back = streak.uid != uid;
+            let was_undone = streak.last_change == change || (chain == 0 && streak.first_change == change);
+            let goes_on = chain >= LONGEST_CHAIN || (chain > 0 && streak.writes > 1);
+            if came_back || was_undone || goes_on { streak.writes + 1 } else { 1 }
+        });
         let doublings = writes.checked_sub(FREE_WRITES);
         let pause = doublings.map_or(TimeDelta::zero(), |doublings| FIRST_PAUSE * (1 << doublings.min(16)));
-        self.streaks.insert(key, Streak { writes, change, next_allowed: now + pause.min(LONGEST_PAUSE) });
+        let first_change = earlier.filter(|_| chain > 0).map_or(change, |streak| streak.first_change);
+        let next_allowed = now + pause.min(LONGEST_PAUSE);
+        let streak = Streak { writes, next_allowed, uid, last_change: change, first_change, content_with: None };
+        self.streaks.insert(key, streak);
         if let Written::Patched(version) = written {
-            self.own_versions.insert(self.key(version, object), ());
+            self.own_versions.insert(self.key(version, object), chain + 1);
         }
     }
 

@@ -10,7 +10,7 @@ use super::records::JobRecords;
 use super::{Controls, Id, Progress, Report, Store};
 use crate::cluster::Written;
 use crate::decide::{Intent, Memory, Timer};
-use crate::job::Selection;
+use crate::job::{Job, Selection};
 use crate::model::Object;
 use crate::model::time::Time;
 
@@ -110,12 +110,19 @@ impl JobStore {
     }
 
     /// Records a write that the server or the receiver has accepted.
-    pub fn wrote(&self, intent: &Intent, written: &Written, now: Time) {
+    pub fn wrote(&self, job: &Job, intent: &Intent, written: &Written, now: Time) {
         let Some(fights) = &self.store.fights else { return };
         if let Some(once) = intent.once() {
             self.remember(Id::of(&intent.object().uid), |memory| memory.add_sent(once));
         } else if !matches!(written, Written::Nothing) {
-            fights.lock().wrote(&self.job, intent, written, now);
+            fights.lock().wrote(job, intent, written, now);
+        }
+    }
+
+    /// Notes that the job has nothing to write to this version of the object.
+    pub fn content_with(&self, object: &Object) {
+        if let Some(fights) = &self.store.fights {
+            fights.lock().content(&self.job, object);
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::decide::{Decision, Knowledge, Step, Timer, reason};
+use crate::decide::{Decision, KnownFacts, Step, Timer, reason};
 use crate::facts::{Assumptions, Decider, Dump};
 use crate::job::Job;
 use crate::model::time::Time;
@@ -14,7 +14,7 @@ use crate::write::{Budget, Decided};
 
 pub struct Rehearsal {
     pub targets: Vec<Object>,
-    pub knowledge: Arc<dyn Knowledge>,
+    pub facts: Arc<dyn KnownFacts>,
     decider: Decider,
     now: Time,
 }
@@ -29,11 +29,11 @@ impl Rehearsal {
             store.remember(Id::of(&object.uid), |memory| memory.timers.clone_from(&timers));
         }
         let decider = Decider { job: job.clone(), store, archives_secrets: assumptions.archives_secrets };
-        Ok(Self { targets, knowledge: dump.knowledge(job, assumptions)?, decider, now })
+        Ok(Self { targets, facts: dump.facts(job, assumptions)?, decider, now })
     }
 
     pub fn decide(&self, object: &Object, steps: Option<&mut Vec<Step>>) -> Decision {
-        self.decider.decide(object, &self.knowledge, self.now, steps).expect("every fact is known or unknown")
+        self.decider.decide(object, &self.facts, self.now, steps).expect("every fact is known or unknown")
     }
 
     /// The verdict on every target, with the caps applied.

@@ -11,7 +11,7 @@ use crate::job::{Job, Narrowing};
 use crate::model::resource::Resource;
 
 /// A watch that is down for less than this is not worth a word.
-const BLIP: Duration = Duration::from_secs(10);
+const REPORT_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -41,7 +41,10 @@ impl Feed {
     }
 
     fn lasting_failure(&self, now: Instant) -> Option<&Error> {
-        self.broken.as_ref().filter(|(_, since)| self.is_refused() || now - *since > BLIP).map(|(error, _)| error)
+        self.broken
+            .as_ref()
+            .filter(|(_, since)| self.is_refused() || now - *since > REPORT_AFTER)
+            .map(|(error, _)| error)
     }
 }
 

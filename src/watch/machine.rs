@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::feeds::{Feeds, Role};
 use super::messages::{Command, Input, Now};
 use super::objects::Objects;
-use super::timers::Gaps;
+use super::timers::Timers;
 use crate::cluster::{Event, Query};
 use crate::decide::Verdict;
-use crate::facts::{Decider, Indexes, Lookups, Resolved};
+use crate::facts::{Decider, Indexes, Resolved, WatchedFacts};
 use crate::job::Job;
 use crate::model::time::Time;
 use crate::status::{JobStatus, Problem};
@@ -21,7 +21,6 @@ pub struct Machine {
     feeds: Feeds,
     indexes: Arc<Indexes>,
     objects: Objects,
-    gaps: Gaps,
     /// During a run, how many actions had been done before it.
     done_before_run: Option<u64>,
 }
@@ -30,15 +29,16 @@ impl Machine {
     pub fn new(
         decider: &Decider,
         resolved: &Resolved,
-        (indexes, lookups): (Arc<Indexes>, Arc<Lookups>),
+        facts: WatchedFacts,
         budget: Arc<Budget>,
         lease: Duration,
         now: Now,
     ) -> Self {
         let (job, feeds) = (decider.job.clone(), Feeds::new(&decider.job, resolved));
-        let gaps = Gaps::new(&job, &decider.store, lease, now.time);
-        let objects = Objects::new(decider, feeds.resources(), (indexes.clone(), lookups), budget, now);
-        let mut machine = Self { job, feeds, indexes, objects, gaps, done_before_run: None };
+        let indexes = facts.indexes.clone();
+        let timers = Timers::new(&job, &decider.store, lease, now.time);
+        let objects = Objects::new(decider, feeds.resources(), facts, budget, timers, now);
+        let mut machine = Self { job, feeds, indexes, objects, done_before_run: None };
         machine.update_sources(now);
         machine
     }
@@ -109,14 +109,14 @@ impl Machine {
         let is_watched = self.feeds.are_current();
         let was_unwatched = self.indexes.set_unwatched(!is_watched);
         if is_watched && was_unwatched {
-            self.gaps.watched(now.time);
-            self.objects.look_at_the_held_back();
+            self.objects.timers.watched(now.time);
+            self.objects.release_unwatched();
         }
     }
 
     fn check_for_gap(&mut self, now: Now) {
         if !self.indexes.is_unwatched() {
-            self.gaps.watched(now.time);
+            self.objects.timers.watched(now.time);
         }
     }
 

@@ -5,6 +5,7 @@ mod feeds;
 mod machine;
 mod messages;
 mod objects;
+mod outdated;
 mod questions;
 mod table;
 mod timers;
@@ -17,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::archive;
-use crate::facts::{Indexes, Resolved, SharedWatches, Subscriber, View};
+use crate::facts::{Indexes, Resolved, SharedWatches, Subscriber, View, WatchedFacts};
 use crate::sweep::Outcome;
 use crate::write::{Budget, Pass, Writer};
 use machine::Machine;
@@ -43,8 +44,8 @@ pub async fn watch(
     let budget = Arc::new(Budget::new(&sources.job, &sources.decider.store, true));
     let view = View::watching(sources, indexes.clone());
     let pass = Arc::new(Pass { view, budget: budget.clone(), run: archive::Run::Watch });
-    let mut machine =
-        Machine::new(&sources.decider, resolved, (indexes, sources.lookups.clone()), budget, lease, now());
+    let facts = WatchedFacts { indexes, lookups: sources.lookups.clone(), at: Instant::now() };
+    let mut machine = Machine::new(&sources.decider, resolved, facts, budget, lease, now());
 
     let subscribe = |machine: &Machine| {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
@@ -81,7 +82,7 @@ pub async fn watch(
             match command {
                 Command::Read { key, address, place } => {
                     _ = requests.spawn(async move {
-                        let object = place.timed(writer.sources.reread(&address), || {}).await;
+                        let object = place.read(writer.sources.reread(&address)).await;
                         Input::Finished { key, place, result: Finished::Read(object) }
                     })
                 }

@@ -7,13 +7,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::messages::{Command, Finished, Key, Now};
+use super::outdated::Outdated;
 use super::questions::Questions;
-use super::table::{Due, News, Phase, Setback, Table, key};
-use super::timers;
+use super::table::{Backoff, Due, News, Phase, Table, key};
+use super::timers::Timers;
 use crate::cluster::backoff;
-use crate::decide::{Decision, Knowledge, Timer, Verdict, index, reason};
+use crate::decide::{Decision, KnownFacts, Timer, Verdict, index, reason};
 use crate::expr::{Question, Source};
-use crate::facts::{AtHand, Decider, Indexes, Lookups};
+use crate::facts::{Decider, WatchedFacts};
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::Time;
@@ -32,7 +33,7 @@ enum Work {
 
 /// Where an object's next request goes in the queue.
 #[derive(Clone, Copy)]
-enum Turn {
+enum Position {
     Last {
         is_urgent: bool,
     },
@@ -42,14 +43,15 @@ enum Turn {
 
 pub struct Objects {
     decider: Decider,
-    indexes: Arc<Indexes>,
-    lookups: Arc<Lookups>,
+    facts: WatchedFacts,
+    pub timers: Timers,
     budget: Arc<Budget>,
     now: Now,
     table: Table,
     queue: Queue<(Key, Work)>,
-    /// To be decided again. A set, so that many changes to an object's facts cost one decision.
-    outdated: BTreeSet<Key>,
+    outdated: Outdated,
+    /// The keys of related sources that have changed in this step. Each also stands for the keys that start with it.
+    changed_facts: BTreeSet<(usize, index::Key)>,
     questions: Questions,
     /// The objects in the state that the first lists have not named yet.
     unclaimed: BTreeSet<Id>,
@@ -65,19 +67,21 @@ impl Objects {
     pub fn new(
         decider: &Decider,
         resources: Vec<Arc<Resource>>,
-        (indexes, lookups): (Arc<Indexes>, Arc<Lookups>),
+        facts: WatchedFacts,
         budget: Arc<Budget>,
+        timers: Timers,
         now: Now,
     ) -> Self {
         Self {
             decider: decider.clone(),
-            indexes,
-            lookups,
+            facts,
+            timers,
             budget,
             now,
             table: Table::new(resources),
             queue: Queue::new(decider.job.concurrency, decider.job.concurrency / 8),
-            outdated: BTreeSet::new(),
+            outdated: Outdated::default(),
+            changed_facts: BTreeSet::new(),
             questions: Questions::default(),
             unclaimed: decider.store.remembered(),
             inherited_since: decider.store.report().summary.backlog.since,
@@ -95,47 +99,46 @@ impl Objects {
         if !self.unclaimed.is_empty() {
             self.unclaimed.remove(&Id::of(&object.uid));
         }
-        self.take_in(&key, News::Changed(object), Turn::Last { is_urgent });
+        self.handle(&key, News::Changed(object), Position::Last { is_urgent });
     }
 
     pub fn deleted(&mut self, feed: usize, object: &Object) {
-        self.take_in(&key(feed, object), News::Gone, Turn::Last { is_urgent: true });
+        self.handle(&key(feed, object), News::Gone, Position::Last { is_urgent: true });
     }
 
     /// Drops what a finished list did not name.
     pub fn listed(&mut self, feed: usize, epoch: u16, all_are_known: bool) {
         for key in self.table.unlisted(feed, epoch) {
-            self.take_in(&key, News::Gone, Turn::Last { is_urgent: false });
+            self.handle(&key, News::Gone, Position::Last { is_urgent: false });
         }
         if all_are_known {
             std::mem::take(&mut self.unclaimed).into_iter().for_each(|id| self.forget(id));
         }
     }
 
-    /// Each key also stands for the keys that start with it.
     pub fn facts_changed(&mut self, source: usize, keys: &[index::Key]) {
-        self.outdated.extend(keys.iter().flat_map(|key| self.table.readers(Source::Related(source), key)));
+        self.changed_facts.extend(keys.iter().map(|key| (source, key.clone())));
     }
 
     pub fn answered(&mut self, question: &Question) {
         self.questions.answered(question);
-        self.outdated.extend(self.table.readers(question.source, &question.key));
+        self.outdated.keys.extend(self.table.readers(question.source, &question.key));
     }
 
     /// For when timers may fire again.
-    pub fn look_at_the_held_back(&mut self) {
+    pub fn release_unwatched(&mut self) {
         let rules = &self.decider.job.rules;
         if rules.iter().any(|rule| rule.for_.is_some()) {
-            self.outdated.extend(self.table.held_back(|rule| rules[rule].for_.is_some()));
+            self.outdated.keys.extend(self.table.held_back(|rule| rules[rule].for_.is_some()));
         }
     }
 
     pub fn next_wake(&self) -> Option<Time> {
-        if self.outdated.is_empty() { self.table.next_wake() } else { Some(Time::UNIX_EPOCH) }
+        if self.outdated.keys.is_empty() { self.table.next_wake() } else { Some(Time::UNIX_EPOCH) }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.outdated.is_empty() && self.queue.is_idle() && self.questions.is_empty()
+        self.outdated.keys.is_empty() && self.queue.is_idle() && self.questions.is_empty()
     }
 
     pub fn counts(&self) -> &Counts {
@@ -146,22 +149,25 @@ impl Objects {
         status.add_scanned(std::mem::take(&mut self.scanned));
         status.set_backlog(self.table.backlog.backlog(), None);
         status.set_counts(&self.table.counts);
-        self.inherited_since.take_if(|_| self.outdated.is_empty());
+        self.inherited_since.take_if(|_| self.outdated.keys.is_empty());
     }
 
     /// Decides what is outdated or has come due, and starts the requests that there is room for.
     pub fn advance(&mut self, commands: &mut Vec<Command>) {
-        self.outdated.extend(std::iter::from_fn(|| self.table.wake(self.now.time, !self.decider.job.dry_run)));
-        let is_urgent = self.outdated.len() <= DECISIONS_AT_ONCE / 8;
+        for (source, key) in std::mem::take(&mut self.changed_facts) {
+            self.outdated.keys.extend(self.table.readers(Source::Related(source), &key));
+        }
+        self.outdated.keys.extend(std::iter::from_fn(|| self.table.wake(self.now.time, !self.decider.job.dry_run)));
+        let is_urgent = self.outdated.keys.len() <= DECISIONS_AT_ONCE / 8;
         for _ in 0..DECISIONS_AT_ONCE {
-            let Some(key) = self.outdated.pop_first() else { break };
-            self.take_in(&key, News::Outdated, Turn::Last { is_urgent });
+            let Some(key) = self.outdated.take() else { break };
+            self.handle(&key, News::Outdated, Position::Last { is_urgent });
         }
         while let Some(((key, work), place)) = self.queue.take() {
             self.table.detail(&key).phase = Phase::Running { news: None };
             match work {
                 Work::Write(decided) => commands.push(Command::Write { key, decided, place }),
-                Work::Read if self.is_still_held_back(&key) => {
+                Work::Read if self.hold_without_reading(&key) => {
                     self.table.detail(&key).phase = Phase::Idle;
                     self.queue.finish(&place);
                 }
@@ -172,12 +178,12 @@ impl Objects {
         commands.extend(std::iter::from_fn(|| self.questions.next(is_wanted)).map(Command::Ask));
     }
 
-    /// Reading an object only to find that its rule still cannot act would be a needless request.
-    fn is_still_held_back(&mut self, key: &Key) -> bool {
+    /// Holds an object again if its rule still cannot act, which saves a request. Returns whether it did.
+    fn hold_without_reading(&mut self, key: &Key) -> bool {
         let (job, now) = (&self.decider.job, self.now.time);
         let due = self.table.detail(key).due.filter(|due| due.known_until.is_none_or(|until| until > now));
         let Some(Due { rule, known_until }) = due else { return false };
-        let hold = self.decider.circumstances(&self.at_hand(self.now.instant)).hold(job, &job.rules[rule], now);
+        let hold = self.decider.circumstances(&self.facts).hold(job, &job.rules[rule], now);
         let hold = hold.or_else(|| Some((reason::MAX_ACTIONS, Some(self.budget.spent_until(rule, now)?))));
         let Some((reason, retry)) = hold else { return false };
         if self.table.verdict(key) != Some(Verdict::Report) {
@@ -192,26 +198,23 @@ impl Objects {
         let Phase::Running { mut news } = std::mem::take(&mut self.table.detail(key).phase) else {
             unreachable!("only the end of its request ends this phase");
         };
-        let mut turn = Turn::Last { is_urgent: news.is_some() || matches!(place.order, Order::Urgent(_)) };
+        let mut position = Position::Last { is_urgent: news.is_some() || matches!(place.order, Order::Urgent(_)) };
         match result {
             Finished::Read(Ok(object)) if matches!(news, None | Some(News::Outdated)) => {
-                if place.lane.rule.is_none() {
-                    place.succeed();
-                }
                 news = Some(object.map_or(News::Gone, News::Changed));
-                turn = Turn::Kept(place.order);
+                position = Position::Kept(place.order);
             }
             Finished::Read(Ok(_)) => {}
             Finished::Read(Err(error)) => {
                 let failed = Decision::failed(place.lane.rule, &error);
-                let retry = self.set_back(key, &failed, reason::FAILED);
+                let retry = self.back_off(key, &failed, reason::FAILED);
                 self.table.relabel(key, Some(&failed));
                 self.table.set_wake(key, Some(retry));
             }
             Finished::Written(decided) => self.written(key, *decided, &mut news),
         }
         if let Some(news) = news {
-            self.take_in(key, news, turn);
+            self.handle(key, news, position);
         }
     }
 
@@ -221,8 +224,8 @@ impl Objects {
         decision.timers = self.stop_unmatched_timers(key, &object, &decision);
         if decision.verdict == Verdict::Act && !job.dry_run {
             self.done += 1;
-            self.table.detail(key).setback = None;
-            // What was heard meanwhile about the version that was just written over is old news.
+            self.table.detail(key).backoff = None;
+            // An event for the version that was just written over is out of date.
             news.take_if(|news| match news {
                 News::Changed(changed) => changed.resource_version == object.resource_version,
                 News::Outdated => true,
@@ -235,34 +238,34 @@ impl Objects {
             decision = Decision { timers: decision.timers, ..Decision::new(Verdict::Skip, None, None) };
         } else if decision.is_because(reason::FAILED) {
             log_error(&job, &object, &decision);
-            decision.retry = Some(self.set_back(key, &decision, reason::FAILED));
+            decision.retry = Some(self.back_off(key, &decision, reason::FAILED));
         } else if decision.is_because(reason::DISRUPTION_BUDGET) {
-            decision.retry = Some(self.set_back(key, &decision, reason::DISRUPTION_BUDGET));
+            decision.retry = Some(self.back_off(key, &decision, reason::DISRUPTION_BUDGET));
         }
         self.record(key, &object, &decision);
     }
 
     /// Returns when the object may be tried again.
-    fn set_back(&mut self, key: &Key, decision: &Decision, reason: &'static str) -> Time {
-        let setback = &mut self.table.detail(key).setback;
-        let failures = setback.as_ref().map_or(0, |earlier| earlier.failures) + 1;
+    fn back_off(&mut self, key: &Key, decision: &Decision, reason: &'static str) -> Time {
+        let backoff = &mut self.table.detail(key).backoff;
+        let failures = backoff.as_ref().map_or(0, |earlier| earlier.failures) + 1;
         let until = self.now.time + backoff::pause(FIRST_BACKOFF, LONGEST_BACKOFF, failures);
         let Decision { verdict, message, .. } = decision.clone();
-        *setback = Some(Box::new(Setback { failures, until, verdict, reason, message }));
+        *backoff = Some(Box::new(Backoff { failures, until, verdict, reason, message }));
         until
     }
 
-    fn take_in(&mut self, key: &Key, news: News, turn: Turn) {
+    fn handle(&mut self, key: &Key, news: News, position: Position) {
         if !self.table.contains(key) {
             return;
         }
         let detail = self.table.detail(key);
         if let Phase::Running { .. } = detail.phase {
-            return self.take_in_while_running(key, news);
+            return self.handle_while_running(key, news);
         }
         match (news, detail.object.clone()) {
-            (News::Changed(object), _) | (News::Outdated, Some(object)) => self.decide(key, object, turn),
-            (News::Outdated, None) => self.enqueue(key, Work::Read, turn),
+            (News::Changed(object), _) | (News::Outdated, Some(object)) => self.decide(key, object, position),
+            (News::Outdated, None) => self.enqueue(key, Work::Read, position),
             (News::Gone, _) => {
                 self.set_phase(key, Phase::Idle);
                 if let Some(id) = self.table.remove(key) {
@@ -273,12 +276,22 @@ impl Objects {
     }
 
     /// Only the latest news is kept, but a version that is never acted on still stops the timers whose match it ends.
-    fn take_in_while_running(&mut self, key: &Key, latest: News) {
-        match (&latest, self.table.detail(key).id) {
-            (News::Changed(object), Some(_)) if let Ok(decision) = self.try_decide(object, self.now.instant) => {
-                self.stop_unmatched_timers(key, object, &decision);
+    fn handle_while_running(&mut self, key: &Key, latest: News) {
+        let detail = self.table.detail(key);
+        let current = match (&latest, &detail.phase) {
+            (News::Changed(object), _) | (News::Outdated, Phase::Running { news: Some(News::Changed(object)) }) => {
+                Some(object)
             }
-            (News::Gone, Some(id)) => _ = self.decider.store.remember(id, |memory| memory.timers.clear()),
+            (News::Outdated, _) => detail.object.as_ref(),
+            (News::Gone, _) => None,
+        };
+        match (detail.id, current.cloned()) {
+            (Some(_), Some(object)) if let Ok(decision) = self.try_decide(&object, self.now.instant) => {
+                self.stop_unmatched_timers(key, &object, &decision);
+            }
+            (Some(id), _) if matches!(latest, News::Gone) => {
+                _ = self.decider.store.remember(id, |memory| memory.timers.clear())
+            }
             _ => {}
         }
         if let Phase::Running { news } = &mut self.table.detail(key).phase
@@ -290,39 +303,46 @@ impl Objects {
 
     /// Starts no timer. Returns those that still run.
     fn stop_unmatched_timers(&mut self, key: &Key, object: &Object, decision: &Decision) -> Vec<Timer> {
+        self.forget_if_replaced(key, object);
         let Some(id) = self.table.detail(key).id else { return Vec::new() };
-        let matching = timers::after(&self.decider, object, decision, self.indexes.is_unwatched());
+        let matching = self.timers.after(object, decision, self.table.detail(key).unknown_since, self.now.time).timers;
         let matches = |timer: &Timer| matching.iter().any(|other| other.rule == timer.rule);
         self.decider.store.remember(id, |memory| memory.timers.retain(matches));
         self.decider.store.memory(id).timers
     }
 
-    fn at_hand(&self, at: Instant) -> AtHand {
-        AtHand { indexes: self.indexes.clone(), lookups: self.lookups.clone(), at }
-    }
-
-    fn try_decide(&self, object: &Object, at: Instant) -> Result<Decision, Question> {
-        self.decider.decide(object, &(Arc::new(self.at_hand(at)) as Arc<dyn Knowledge>), self.now.time, None)
-    }
-
-    fn decide(&mut self, key: &Key, object: Object, turn: Turn) {
-        self.outdated.remove(key);
+    /// Another object of the same name must not inherit what is remembered of the one before it.
+    fn forget_if_replaced(&mut self, key: &Key, object: &Object) {
         if let Some(replaced) = self.table.detail(key).id.take_if(|id| *id != Id::of(&object.uid)) {
             self.forget(replaced);
         }
+    }
+
+    fn try_decide(&self, object: &Object, at: Instant) -> Result<Decision, Question> {
+        self.decider.decide(
+            object,
+            &(Arc::new(WatchedFacts { at, ..self.facts.clone() }) as Arc<dyn KnownFacts>),
+            self.now.time,
+            None,
+        )
+    }
+
+    fn decide(&mut self, key: &Key, object: Object, position: Position) {
+        self.outdated.keys.remove(key);
+        self.forget_if_replaced(key, &object);
         let at = if let Phase::Asking { since } = self.table.detail(key).phase { since } else { self.now.instant };
         let mut decision = match self.try_decide(&object, at) {
             Ok(decision) => decision,
             Err(question) => return self.wait_for_fact(key, &object, question, at),
         };
         self.scanned += 1;
-        let setback = &mut self.table.detail(key).setback;
-        setback.take_if(|_| decision.intent.is_none() && decision.retry.is_none());
-        if let Some(setback) =
-            setback.as_ref().filter(|setback| decision.intent.is_some() && setback.until > self.now.time)
+        let backoff = &mut self.table.detail(key).backoff;
+        backoff.take_if(|_| decision.intent.is_none() && !decision.is_held_back);
+        if let Some(backoff) =
+            backoff.as_ref().filter(|backoff| decision.intent.is_some() && backoff.until > self.now.time)
         {
-            decision.message.clone_from(&setback.message);
-            decision.end(setback.verdict, setback.reason, Some(setback.until));
+            decision.message.clone_from(&backoff.message);
+            decision.end(backoff.verdict, backoff.reason, Some(backoff.until));
         }
         let has_changed = self.record(key, &object, &decision);
         let Some(intent) = &decision.intent else {
@@ -332,13 +352,12 @@ impl Objects {
             self.set_phase(key, Phase::Idle);
             return self.table.shrink(key);
         };
-        let work = match matches!(turn, Turn::Kept(_)) || self.table.detail(key).object.is_some() {
-            true => {
-                Work::Write(Box::new(Decided { object: intent.object().clone(), decision, seen: self.now.instant }))
-            }
-            false => Work::Read,
+        let work = if matches!(position, Position::Kept(_)) || self.table.detail(key).object.is_some() {
+            Work::Write(Box::new(Decided { object: intent.object().clone(), decision, seen: self.now.instant }))
+        } else {
+            Work::Read
         };
-        self.enqueue(key, work, turn);
+        self.enqueue(key, work, position);
     }
 
     /// The object keeps its verdict and its timers until the fact is there.
@@ -355,12 +374,12 @@ impl Objects {
     }
 
     /// Replaces what was queued for the object, which keeps its turn unless it has become urgent.
-    fn enqueue(&mut self, key: &Key, work: Work, turn: Turn) {
-        let order = match (turn, self.set_phase(key, Phase::Idle)) {
-            (Turn::Kept(order), _)
+    fn enqueue(&mut self, key: &Key, work: Work, position: Position) {
+        let order = match (position, self.set_phase(key, Phase::Idle)) {
+            (Position::Kept(order), _)
             | (_, Some(order @ Order::Urgent(_)))
-            | (Turn::Last { is_urgent: false }, Some(order)) => order,
-            (Turn::Last { is_urgent }, _) => self.queue.last(is_urgent),
+            | (Position::Last { is_urgent: false }, Some(order)) => order,
+            (Position::Last { is_urgent }, _) => self.queue.last(is_urgent),
         };
         let rule = self.table.detail(key).due.map(|due| due.rule);
         let lane = Lane { rule, namespace: self.table.address(key).namespace.into() };
@@ -379,15 +398,21 @@ impl Objects {
     /// Returns whether its verdict or reason has changed.
     fn record(&mut self, key: &Key, object: &Object, decision: &Decision) -> bool {
         let (job, now) = (self.decider.job.clone(), self.now);
-        self.remember(key, object, Some(decision));
+        let unknown_since = &mut self.table.detail(key).unknown_since;
+        *unknown_since = decision.lacks_a_fact().then(|| unknown_since.unwrap_or(now.time));
+        let running = self.timers.after(object, decision, *unknown_since, now.time);
+        self.remember(key, object, Some(running.timers));
         let has_changed = self.table.relabel(key, Some(decision));
         self.table.set_asked(key, decision.asked.clone());
         let refreshes = decision.asked.iter().filter_map(|question| {
             let Source::Lookup(lookup) = question.source else { return None };
-            let expiry = self.lookups.expiry(lookup, &question.key).unwrap_or(now.instant);
+            let expiry = self.facts.lookups.expiry(lookup, &question.key).unwrap_or(now.instant);
             Some(now.time + expiry.saturating_duration_since(now.instant))
         });
-        self.table.set_wake(key, decision.wake.into_iter().chain(decision.retry).chain(refreshes).min());
+        self.table.set_wake(
+            key,
+            [decision.wake, decision.retry, running.unless_known_by].into_iter().flatten().chain(refreshes).min(),
+        );
 
         let is_backlog = !job.dry_run && (decision.verdict == Verdict::Act || decision.is_left_over());
         let since = decision.due.or(self.table.due_since(key)).or(self.inherited_since).unwrap_or(now.time);
@@ -397,19 +422,17 @@ impl Objects {
         let selector = job.selected_namespaces.map(Source::Related);
         let reads_facts = decision.asked.iter().any(|question| Some(question.source) != selector);
         let detail = self.table.detail(key);
-        let due_rule = decision.rule.filter(|_| decision.intent.is_some() || decision.retry.is_some());
+        let due_rule = decision.rule.filter(|_| decision.intent.is_some() || decision.is_held_back);
         detail.due = due_rule.map(|rule| Due { rule, known_until: decision.wake });
         detail.object = (fits || reads_facts)
             .then(|| decision.intent.as_ref().map_or_else(|| object.detached(), |intent| intent.object().clone()));
         has_changed
     }
 
-    /// Saves the decision's timers, and notes the id if the state has it, so that its record goes when the object does.
-    fn remember(&mut self, key: &Key, object: &Object, decision: Option<&Decision>) {
+    /// Saves the timers, and notes the id if the state has it, so that its record goes when the object does.
+    fn remember(&mut self, key: &Key, object: &Object, timers: Option<Vec<Timer>>) {
         if self.decider.job.remembers_objects() || self.table.detail(key).id.is_some() {
             let id = Id::of(&object.uid);
-            let timers =
-                decision.map(|decision| timers::after(&self.decider, object, decision, self.indexes.is_unwatched()));
             let is_remembered = self.decider.store.remember(id, |memory| {
                 memory.left = None;
                 if let Some(timers) = timers {

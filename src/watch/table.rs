@@ -59,7 +59,9 @@ pub struct Detail {
     /// Kept if it read facts, or is in the backlog.
     pub object: Option<Object>,
     pub due: Option<Due>,
-    pub setback: Option<Box<Setback>>,
+    pub backoff: Option<Box<Backoff>>,
+    /// Since when it has been held because a fact is unknown.
+    pub unknown_since: Option<Time>,
     backlog_bytes: usize,
     asked: Vec<Question>,
     due_since: Option<Time>,
@@ -74,7 +76,7 @@ pub struct Due {
 }
 
 /// Its last requests failed, or a disruption budget refused them.
-pub struct Setback {
+pub struct Backoff {
     pub failures: u32,
     pub until: Time,
     /// What it is shown as until then.

@@ -1,12 +1,12 @@
-//! A `for` timer counts time that was watched. It starts again after a long gap in watching, or a decision that
-//! could not tell whether its rule still matches.
+//! A `for` timer counts time that was watched. It starts again after a long gap in watching the job, or in knowing
+//! the facts of its object.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
 
 use crate::decide::{Decision, Timer, reason};
-use crate::facts::Decider;
 use crate::job::Job;
 use crate::model::Object;
 use crate::model::duration::relative;
@@ -17,34 +17,15 @@ use crate::state::{Id, JobStore};
 const TOLERATED_PART: i32 = 100;
 const LONGEST_HEARTBEAT: TimeDelta = TimeDelta::minutes(5);
 
-/// The object's timers that run after a decision.
-pub fn after(
-    Decider { job, store, .. }: &Decider,
-    object: &Object,
-    decision: &Decision,
-    is_unwatched: bool,
-) -> Vec<Timer> {
-    let mut timers = decision.timers.clone();
-    if ![reason::RELATED_UNKNOWN, reason::LOOKUP_UNKNOWN, reason::EXPRESSION].iter().any(|why| decision.is_because(why))
-    {
-        return timers;
-    }
-    let undecided = &job.rules[decision.rule.unwrap_or(0)..];
-    let mut unsure = store.memory(Id::of(&object.uid)).timers;
-    unsure.retain(|timer| {
-        undecided.iter().any(|rule| rule.fingerprint == timer.rule) && !timers.iter().any(|own| own.rule == timer.rule)
-    });
-    if decision.is_because(reason::RELATED_UNKNOWN) && is_unwatched {
-        // A watch that is down is a gap in watching, and its length decides whether timers start again.
-        timers.extend(unsure);
-    } else if !unsure.is_empty() {
-        let cause = decision.message.as_deref().unwrap_or_default();
-        tracing::info!(job = job.name, %object, cause, "timers start again, because the object could not be decided");
-    }
-    timers
+/// The timers of one object that run after a decision.
+pub struct Running {
+    pub timers: Vec<Timer>,
+    /// When the first of them stops, if the object's facts are still unknown then.
+    pub unless_known_by: Option<Time>,
 }
 
-pub struct Gaps {
+pub struct Timers {
+    job: Arc<Job>,
     store: JobStore,
     /// For each rule with `for`, its fingerprint and the longest gap that its timers outlast.
     tolerances: Vec<(u32, TimeDelta)>,
@@ -54,8 +35,8 @@ pub struct Gaps {
     heartbeat: TimeDelta,
 }
 
-impl Gaps {
-    pub fn new(job: &Job, store: &JobStore, lease: Duration, now: Time) -> Self {
+impl Timers {
+    pub fn new(job: &Arc<Job>, store: &JobStore, lease: Duration, now: Time) -> Self {
         let lease = TimeDelta::from_std(lease).unwrap_or_default();
         let fail_over = lease * 2 + TimeDelta::seconds(5);
         let periods = || job.rules.iter().filter_map(|rule| Some((rule.fingerprint, rule.for_?)));
@@ -67,16 +48,17 @@ impl Gaps {
             let of_format_1 = progress.is_watched_at_of_format_1.then(|| (shortest / 20).min(LONGEST_HEARTBEAT));
             Some(now.min(progress.watched_at? + heartbeat.max(of_format_1.unwrap_or_default())))
         });
-        let mut gaps = Self { store: store.clone(), tolerances, watched_at: now, saved_at: None, heartbeat };
+        let mut timers =
+            Self { job: job.clone(), store: store.clone(), tolerances, watched_at: now, saved_at: None, heartbeat };
         match watched_at {
-            Some(watched_at) => gaps.restart_after_gap(watched_at, now, None),
+            Some(watched_at) => timers.restart_after_gap(watched_at, now, None),
             None => store.restart_timers("it is not known when they were last watched", None, |_| true),
         }
         // For the timers that are left, the gap goes on until the first lists have ended.
         if let Some(watched_at) = watched_at.filter(|_| store.has_timers()) {
-            gaps.watched_at = watched_at;
+            timers.watched_at = watched_at;
         }
-        gaps
+        timers
     }
 
     /// Notes that nothing is being missed now.
@@ -91,6 +73,33 @@ impl Gaps {
                 progress.is_watched_at_of_format_1 = false;
             });
         }
+    }
+
+    /// `unknown_since` is since when the object has been held because a fact is unknown.
+    pub fn after(&self, object: &Object, decision: &Decision, unknown_since: Option<Time>, now: Time) -> Running {
+        let mut running = Running { timers: decision.timers.clone(), unless_known_by: None };
+        if !(decision.lacks_a_fact() || decision.is_because(reason::EXPRESSION)) {
+            return running;
+        }
+        let undecided = &self.job.rules[decision.rule.unwrap_or(0)..];
+        for timer in self.store.memory(Id::of(&object.uid)).timers {
+            let is_its_rule = |rule: u32| rule == timer.rule;
+            let tolerance = self.tolerances.iter().find(|(rule, _)| is_its_rule(*rule));
+            if decision.timers.iter().any(|own| is_its_rule(own.rule))
+                || !undecided.iter().any(|rule| is_its_rule(rule.fingerprint))
+            {
+                continue;
+            }
+            let end = tolerance.map(|(_, tolerance)| unknown_since.unwrap_or(now) + *tolerance);
+            if let Some(end) = end.filter(|end| decision.lacks_a_fact() && *end > now) {
+                running.timers.push(timer);
+                running.unless_known_by = running.unless_known_by.into_iter().chain([end]).min();
+            } else {
+                let cause = decision.message.as_deref().unwrap_or_default();
+                tracing::info!(job = self.job.name, %object, cause, "timers start again, because the object cannot be decided");
+            }
+        }
+        running
     }
 
     fn restart_after_gap(&self, from: Time, to: Time, start: Option<Time>) {

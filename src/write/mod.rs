@@ -7,7 +7,7 @@ mod cloud_event;
 mod pace;
 mod queue;
 mod shared;
-mod turns;
+mod throttle;
 mod window;
 mod writer;
 

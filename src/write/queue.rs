@@ -9,13 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{Instant, timeout};
 
 /// A request that takes longer than this stalls its lane, until a write in the lane succeeds.
 const SLOW: Duration = Duration::from_secs(1);
 /// With stalled lanes, a rule may have this many times the job's concurrency under way.
 const MAX_OVERCOMMIT: usize = 16;
+/// A stalled lane sends only so many writes at once, until one succeeds.
+const WRITES_WHILE_STALLED: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane {
@@ -49,11 +51,18 @@ struct Waiting<T> {
     health: Arc<Health>,
 }
 
-#[derive(Default)]
 struct Health {
     stalled_since: watch::Sender<Option<Instant>>,
     /// The running pieces that have been slow.
     slow: AtomicUsize,
+    writes_while_stalled: Semaphore,
+}
+
+impl Default for Health {
+    fn default() -> Self {
+        let writes_while_stalled = Semaphore::new(WRITES_WHILE_STALLED);
+        Self { stalled_since: watch::Sender::default(), slow: 0.into(), writes_while_stalled }
+    }
 }
 
 /// One rule's running work.
@@ -62,7 +71,6 @@ struct Load {
     all: usize,
     /// What is neither slow nor in a stalled lane.
     healthy: usize,
-    in_stalled_lanes: usize,
 }
 
 /// The permission to run one piece of work. It goes back through [`Queue::finish`].
@@ -139,9 +147,8 @@ impl<T> Queue<T> {
         for (lane, (running, health)) in &self.running {
             let load = loads.entry(lane.rule).or_default();
             load.all += running;
-            match health.is_stalled() {
-                true => load.in_stalled_lanes += running,
-                false => load.healthy += running.saturating_sub(health.slow.load(Relaxed)),
+            if !health.is_stalled() {
+                load.healthy += running.saturating_sub(health.slow.load(Relaxed));
             }
         }
         loads
@@ -151,15 +158,15 @@ impl<T> Queue<T> {
         // The rest of a rule may be waiting behind its slow work, so it holds no places against other rules.
         let competing = loads.iter().filter(|(other, load)| **other == rule || load.healthy == load.all);
         let taken: usize = competing.map(|(_, load)| load.healthy).sum();
-        let (all, stalled) = loads.get(&rule).map_or((0, 0), |load| (load.all, load.in_stalled_lanes));
+        if loads.get(&rule).is_some_and(|load| load.all >= MAX_OVERCOMMIT * self.concurrency) {
+            return None;
+        }
         let limit = |order: Order| self.concurrency - if matches!(order, Order::Bulk(_)) { self.reserved } else { 0 };
+        let has_room = |(running, health): &(usize, Arc<Health>)| {
+            *running < self.concurrency && (*running < WRITES_WHILE_STALLED || !health.is_stalled())
+        };
         let mut heads = self.heads[&rule].iter().take_while(|(order, _)| taken < limit(*order));
-        heads
-            .find(|(_, lane)| {
-                let has_room = self.running.get(lane).is_none_or(|(running, _)| *running < self.concurrency);
-                has_room && (stalled < self.concurrency || !self.lanes[lane].health.is_stalled())
-            })
-            .filter(|_| all < MAX_OVERCOMMIT * self.concurrency)
+        heads.find(|(_, lane)| self.running.get(lane).is_none_or(has_room))
     }
 
     pub fn finish(&mut self, place: &Place) {
@@ -184,31 +191,45 @@ impl<T> Queue<T> {
 
     /// Whether enough is waiting, outside stalled lanes, to fill every place.
     pub fn has_enough_waiting(&self) -> bool {
-        let stalled = self.running.iter().filter(|(_, (_, health))| health.is_stalled());
-        self.waiting >= self.concurrency
-            && self.waiting - stalled.map(|(lane, _)| self.lanes[lane].work.len()).sum::<usize>() >= self.concurrency
+        let healthy = self.lanes.values().filter(|lane| !lane.health.is_stalled());
+        self.waiting >= self.concurrency && healthy.map(|lane| lane.work.len()).sum::<usize>() >= self.concurrency
     }
 }
 
 impl Place {
-    /// Runs requests. If they are slow, the lane is stalled and `on_slow` is called.
-    pub async fn timed<T>(&self, requests: impl Future<Output = T>, on_slow: impl FnOnce()) -> T {
-        self.timed_at(SLOW, requests, on_slow).await
+    /// Runs a read. While it is slow, the lane is stalled.
+    pub async fn read<T>(&self, read: impl Future<Output = T>) -> T {
+        self.stall_during(SLOW, read).await
     }
 
-    /// The same for a wait for the state, whose saves may be a second apart when all is well.
-    pub async fn timed_save<T>(&self, wait: impl Future<Output = T>) -> T {
-        self.timed_at(3 * SLOW, wait, || {}).await
+    /// The same for a wait that can take a second or two when all is well, such as that for the next save.
+    pub async fn wait<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.stall_during(3 * SLOW, wait).await
     }
 
-    async fn timed_at<T>(&self, limit: Duration, requests: impl Future<Output = T>, on_slow: impl FnOnce()) -> T {
-        let mut requests = pin!(requests);
-        if let Ok(answer) = timeout(limit, &mut requests).await {
+    async fn stall_during<T>(&self, limit: Duration, step: impl Future<Output = T>) -> T {
+        let mut step = pin!(step);
+        if let Ok(result) = timeout(limit, &mut step).await {
+            return result;
+        }
+        let was_stalled = self.health.is_stalled();
+        self.stall();
+        let result = step.await;
+        if !was_stalled {
+            self.recover();
+        }
+        result
+    }
+
+    /// Runs a write. If it is slow, `on_slow` is called, and the lane is stalled until [`Self::recover`].
+    pub async fn write<T>(&self, write: impl Future<Output = T>, on_slow: impl FnOnce()) -> T {
+        let mut write = pin!(write);
+        if let Ok(answer) = timeout(SLOW, &mut write).await {
             return answer;
         }
         self.stall();
         on_slow();
-        requests.await
+        write.await
     }
 
     pub fn stall(&self) {
@@ -216,13 +237,28 @@ impl Place {
         self.health.stalled_since.send_if_modified(|since| since.is_none() && since.replace(Instant::now()).is_none());
     }
 
-    pub fn succeed(&self) {
+    pub fn recover(&self) {
         self.health.stalled_since.send_if_modified(|since| since.take().is_some());
     }
 
-    /// Whether the lane is stalled, now and after each change.
-    pub(super) fn stalls(&self) -> watch::Receiver<Option<Instant>> {
-        self.health.stalled_since.subscribe()
+    /// Runs `enter`, but in a stalled lane only as one of its few writes. It begins again if the lane stalls or recovers.
+    pub(super) async fn when_the_lane_allows<F: Future>(
+        &self,
+        enter: impl Fn() -> F,
+    ) -> (F::Output, Option<SemaphorePermit<'_>>) {
+        let mut stalls = self.health.stalled_since.subscribe();
+        loop {
+            let is_stalled = stalls.borrow_and_update().is_some();
+            let attempt = async {
+                let permit = if is_stalled { self.health.writes_while_stalled.acquire().await.ok() } else { None };
+                (enter().await, permit)
+            };
+            tokio::select! {
+                biased;
+                _ = stalls.changed() => {}
+                entered = attempt => return entered,
+            }
+        }
     }
 }
 
@@ -285,6 +321,19 @@ mod tests {
         let (_, slow) = start_all(&mut queue);
         slow[0].stall();
         assert_eq!(start_all(&mut queue).0, ["0c", "1a", "1a"]);
+    }
+
+    #[test]
+    fn a_lane_that_stalls_for_a_moment_does_not_wait_for_one_that_hangs() {
+        let mut queue = Queue::new(2, 0);
+        fill(&mut queue, 0, "hung", 5, false);
+        fill(&mut queue, 0, "well", 3, false);
+        let (_, hung) = start_all(&mut queue);
+        hung[0].stall();
+        let (_, well) = start_all(&mut queue);
+        well[0].stall();
+        well.iter().for_each(|place| queue.finish(place));
+        assert_eq!(start_all(&mut queue).0, ["0well"]);
     }
 
     #[test]

@@ -20,16 +20,7 @@ const PROBE_EVERY: Duration = Duration::from_secs(10);
 /// Room beyond the window for what a watch has just seen.
 const URGENT_ROOM: usize = 4;
 /// So many writes of a rule may hang without counting against its window.
-const MAX_HUNG: usize = 128;
-
-/// Which room a write goes into.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Class {
-    Bulk,
-    Urgent,
-    /// Its lane is stalled. Such writes have a second window of the same width, and never leave it unanswered.
-    Stalled,
-}
+const MAX_HUNG: usize = 256;
 
 pub struct Window {
     state: Mutex<State>,
@@ -39,8 +30,8 @@ pub struct Window {
 struct State {
     width: f64,
     widest: f64,
-    /// By [`Count`].
-    in_flight: [usize; 3],
+    in_flight: usize,
+    hung: usize,
     quickest: Option<(Duration, Instant)>,
     round: Round,
 }
@@ -68,22 +59,17 @@ impl Round {
     }
 }
 
-/// What a write in flight is counted as.
-#[derive(Clone, Copy, PartialEq)]
-enum Count {
-    Healthy,
-    Stalled,
-    Hung,
-}
-
 /// A write's room in the window.
-pub struct Slot<'a>(&'a Window, Count);
+pub struct Slot<'a> {
+    window: &'a Window,
+    hangs: bool,
+}
 
 impl Window {
     pub fn new(widest: usize) -> Self {
         let widest = widest as f64;
         let state =
-            State { width: QUEUE.min(widest), widest, in_flight: [0; 3], quickest: None, round: Round::new(false) };
+            State { width: QUEUE.min(widest), widest, in_flight: 0, hung: 0, quickest: None, round: Round::new(false) };
         Self { state: Mutex::new(state), freed: Notify::new() }
     }
 
@@ -91,18 +77,16 @@ impl Window {
         self.state.lock().width as usize
     }
 
-    pub async fn enter(&self, class: Class) -> Slot<'_> {
-        let count = if class == Class::Stalled { Count::Stalled } else { Count::Healthy };
+    pub async fn enter(&self, is_urgent: bool) -> Slot<'_> {
         loop {
             let freed = self.freed.notified();
             {
                 let mut state = self.state.lock();
-                if state.in_flight[count as usize] < state.open() + if class == Class::Urgent { URGENT_ROOM } else { 0 }
-                {
-                    state.in_flight[count as usize] += 1;
-                    return Slot(self, count);
+                if state.in_flight < state.open() + if is_urgent { URGENT_ROOM } else { 0 } {
+                    state.in_flight += 1;
+                    return Slot { window: self, hangs: false };
                 }
-                state.round.was_full |= count == Count::Healthy;
+                state.round.was_full = true;
             }
             freed.await;
         }
@@ -162,20 +146,22 @@ impl State {
 impl Slot<'_> {
     /// Gives the room to another write, so that a few hung ones stall nothing.
     pub fn hangs(&mut self) {
-        let in_flight = &mut self.0.state.lock().in_flight;
-        if self.1 == Count::Healthy && in_flight[Count::Hung as usize] < MAX_HUNG {
-            in_flight[Count::Healthy as usize] -= 1;
-            in_flight[Count::Hung as usize] += 1;
-            self.1 = Count::Hung;
-            self.0.freed.notify_waiters();
+        let mut state = self.window.state.lock();
+        if !self.hangs && state.hung < MAX_HUNG {
+            self.hangs = true;
+            state.in_flight -= 1;
+            state.hung += 1;
+            self.window.freed.notify_waiters();
         }
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().in_flight[self.1 as usize] -= 1;
-        self.0.freed.notify_waiters();
+        let state = &mut *self.window.state.lock();
+        let count = if self.hangs { &mut state.hung } else { &mut state.in_flight };
+        *count -= 1;
+        self.window.freed.notify_waiters();
     }
 }
 
@@ -191,7 +177,7 @@ mod tests {
         let (server, done) = (Semaphore::new(cores), std::cell::Cell::new(0));
         let client = || async {
             loop {
-                let (_slot, sent) = (window.enter(Class::Bulk).await, Instant::now());
+                let (_slot, sent) = (window.enter(false).await, Instant::now());
                 sleep(Duration::from_millis(network_ms)).await;
                 let core = server.acquire().await;
                 sleep(Duration::from_millis(work_ms)).await;

@@ -10,7 +10,7 @@ use super::batch_job::{Room, RunningJobs};
 use super::budget::{Budget, Reservation, Spent};
 use super::queue::Place;
 use super::shared::Shared;
-use super::turns::{Turn, Turns};
+use super::throttle::{Clearance, Throttle};
 use super::{Decided, cloud_event};
 use crate::archive::{self, Copy};
 use crate::cluster::{Address, Error, Written};
@@ -32,7 +32,7 @@ pub struct Writer {
     pub status: Arc<JobStatus>,
     shared: Arc<Shared>,
     leadership: Leadership,
-    turns: Turns,
+    throttle: Throttle,
     /// By rule.
     running_jobs: Vec<RunningJobs>,
 }
@@ -83,7 +83,14 @@ enum Effect {
 impl Writer {
     pub fn new(sources: Sources, status: Arc<JobStatus>, shared: Arc<Shared>, leadership: Leadership) -> Self {
         let running_jobs = sources.job.rules.iter().map(|_| RunningJobs::default()).collect();
-        Self { turns: Turns::new(&sources.job), running_jobs, sources: Arc::new(sources), status, shared, leadership }
+        Self {
+            throttle: Throttle::new(&sources.job, shared.clone(), status.clone()),
+            running_jobs,
+            sources: Arc::new(sources),
+            status,
+            shared,
+            leadership,
+        }
     }
 
     /// Carries out a decision, deciding again as often as the object or its facts turn out to have changed.
@@ -127,7 +134,7 @@ impl Writer {
             let seen = Instant::now();
             Ok(Some(Decided { decision: view.live(seen).decide(&object).await, object, seen }))
         };
-        place.timed(read, || {}).await
+        place.read(read).await
     }
 
     fn failed(&self, view: &View, mut decided: Decided, error: &Error) -> Handled {
@@ -148,16 +155,14 @@ impl Writer {
         let job = &self.sources.job;
         let room = match job.dry_run {
             true => Room::NotNeeded,
-            false => {
-                place.timed(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent), || {}).await?
-            }
+            false => place.read(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent)).await?,
         };
         if let Room::Full = room {
             return Ok(End::Not(Verdict::Hold, reason::MAX_RUNNING, Some(view.now() + RECHECK)));
         }
         let mut reservation = match decided.decision.verdict {
             Verdict::Report => None,
-            _ => match place.timed_save(budget.reserve(rule, view.now())).await {
+            _ => match place.wait(budget.reserve(rule, view.now())).await {
                 Ok(reservation) => Some(reservation),
                 Err(Spent(until)) => return Ok(End::Not(Verdict::Hold, reason::MAX_ACTIONS, until)),
             },
@@ -178,7 +183,7 @@ impl Writer {
             && effect == Effect::Settled
             && reservation.is_some()
             && intent.once().is_none()
-            && matches!(place.timed(self.is_unchanged(&decided.object), || {}).await, Ok(true))
+            && matches!(place.read(self.is_unchanged(&decided.object)).await, Ok(true))
         {
             effect = Effect::None;
         }
@@ -204,7 +209,7 @@ impl Writer {
             return self.until_answered(write, reservation, effect).await;
         }
         let archive = self.shared.allowed.archive.clone().expect("a job that archives is refused without an archive");
-        let copy = place.timed(archive::copy(archive, cluster, (job, rule), pass.run, &decided.object), || {}).await?;
+        let copy = place.read(archive::copy(archive, cluster, (job, rule), pass.run, &decided.object)).await?;
         let end = match copy {
             Copy::Outdated => Ok(End::Conflict),
             Copy::Saved(..) | Copy::Kept => self.until_answered(write, reservation, effect).await,
@@ -228,27 +233,27 @@ impl Writer {
             store.until_it_may_write().await;
             self.shared.until_it_can_log().await;
             if action.needs_a_record() {
-                place.timed_save(store.until_saves_keep_up()).await;
+                place.wait(store.until_saves_keep_up()).await;
             }
-            let mut slot = match self.turns.wait((&self.shared, &self.status), view, place, rule, decided).await {
-                Turn::Now(slot) => slot,
-                Turn::Changed(decision) => return Ok(End::Changed(decision)),
+            let (mut slot, permit) = match self.throttle.wait(view, place, rule, decided).await {
+                Clearance::Given(slot, permit) => (slot, permit),
+                Clearance::Changed(decision) => return Ok(End::Changed(decision)),
             };
             // A Job and a CloudEvent have no precondition on the object, so it is checked here.
             // An eviction has one, but uses up the disruption budget before the server looks at it.
             if (action.needs_a_record() || matches!(action, Action::Evict(_)))
-                && !place.timed(self.is_unchanged(&decided.object), || slot.hangs()).await?
+                && !place.write(self.is_unchanged(&decided.object), || slot.hangs()).await?
             {
                 return Ok(End::Conflict);
             }
             let token = match action {
                 Action::CloudEvent { bearer_token: Some(credential), .. } => {
                     let token = cloud_event::token(&self.sources.cluster, &self.shared.allowed, credential);
-                    Some(place.timed(token, || slot.hangs()).await?)
+                    Some(place.write(token, || slot.hangs()).await?)
                 }
                 _ => None,
             };
-            if !(self.turns.space_send().await && store.may_write() && self.shared.can_log()) {
+            if !(self.throttle.space_send().await && store.may_write() && self.shared.can_log()) {
                 continue;
             }
             let Some(in_flight) = self.shared.begin_write().filter(|_| self.leadership.is_live()) else {
@@ -258,29 +263,29 @@ impl Writer {
                 reservation.is_used = true;
             }
             let mut audit = self.audit(write, Outcome::Interrupted);
-            let answer = self.leadership.guard(place.timed(self.send(write, token.as_deref()), || slot.hangs())).await;
+            let answer = self.leadership.guard(place.write(self.send(write, token.as_deref()), || slot.hangs())).await;
             attempts += 1;
             *effect = effect_of(&answer).max(*effect);
             let outcome = outcome_of(&answer, intent, attempts);
             audit.outcome = outcome;
             match &answer {
                 Ok(written) => {
-                    store.wrote(intent, written, view.now());
-                    place.succeed();
+                    store.wrote(&self.sources.job, intent, written, view.now());
+                    place.recover();
                 }
                 Err(error) if matches!(outcome, Outcome::Retry | Outcome::Error) => {
                     audit.error = Some(error.to_string())
                 }
                 Err(_) => {}
             }
-            drop((slot, audit, in_flight));
+            drop((slot, permit, audit, in_flight));
             return match (outcome, answer) {
                 (Outcome::Retry, Err(error)) => {
                     // One failure says little about the lane.
                     if attempts > 2 {
                         place.stall();
                     }
-                    place.timed(sleep(error.pause(attempts)), || {}).await;
+                    place.wait(sleep(error.pause(attempts))).await;
                     continue;
                 }
                 (Outcome::Error, Err(error)) => Err(error),
@@ -299,7 +304,7 @@ impl Writer {
     }
 
     async fn send(&self, write: &Write<'_>, token: Option<&str>) -> Result<Written, Error> {
-        let (window, sent) = (self.turns.window(write.rule), Instant::now());
+        let (window, sent) = (self.throttle.window(write.rule), Instant::now());
         let answer = match (write.intent.change(), &self.sources.job.rules[write.rule].action) {
             (Change::CloudEvent(event), Action::CloudEvent { url, timeout, .. }) => {
                 self.sources.outbound.post_event(url, event, token, *timeout).await.map(|()| Written::Done)

@@ -1,15 +1,16 @@
-//! A write's turn: room in its rule's window, the job's rate and the process's, and facts that are still true.
+//! What a write waits for: room in its rule's window, the job's rate and the process's, and facts that are still true.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Mutex, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::Decided;
 use super::pace::Pacer;
 use super::queue::{Order, Place};
 use super::shared::Shared;
-use super::window::{Class, Slot, Window};
+use super::window::{Slot, Window};
 use crate::decide::{Decision, Intent};
 use crate::facts::View;
 use crate::job::Job;
@@ -18,9 +19,11 @@ use crate::status::JobStatus;
 /// Facts that were fresh before a wait for the process's rate are checked again after a wait this long.
 const NOTICEABLE: Duration = Duration::from_millis(250);
 
-pub struct Turns {
+pub struct Throttle {
+    shared: Arc<Shared>,
+    status: Arc<JobStatus>,
     /// By rule, since their writes may differ widely in how long they take, and one must not wait for another's facts.
-    rules: Vec<RuleTurns>,
+    rules: Vec<RuleThrottle>,
     pacer: Pacer,
     /// Writes that were spaced by the rate can bunch up again behind a slow read, so the sends are spaced too.
     sends: Pacer,
@@ -28,22 +31,25 @@ pub struct Turns {
     at_the_process_rate: [Mutex<()>; 2],
 }
 
-struct RuleTurns {
+struct RuleThrottle {
     window: Window,
-    /// By [`Class`]. Only the write whose turn it is reads its facts, so that they are fresh when it is sent.
-    next: [Mutex<()>; 3],
+    /// Only the next write reads its facts, so that they are fresh when it is sent. Urgent writes have their own line.
+    next: [Mutex<()>; 2],
 }
 
-pub enum Turn<'a> {
-    Now(Slot<'a>),
+pub enum Clearance<'a> {
+    /// Both are kept until the write has been answered.
+    Given(Slot<'a>, Option<SemaphorePermit<'a>>),
     /// Fresh facts give this other decision.
     Changed(Box<Decision>),
 }
 
-impl Turns {
-    pub fn new(job: &Job) -> Self {
-        let rule = |_| RuleTurns { window: Window::new(job.concurrency), next: Default::default() };
+impl Throttle {
+    pub fn new(job: &Job, shared: Arc<Shared>, status: Arc<JobStatus>) -> Self {
+        let rule = |_| RuleThrottle { window: Window::new(job.concurrency), next: Default::default() };
         Self {
+            shared,
+            status,
             rules: job.rules.iter().map(rule).collect(),
             pacer: Pacer::new(job.rate),
             sends: Pacer::new(job.rate),
@@ -55,65 +61,40 @@ impl Turns {
         &self.rules[rule].window
     }
 
-    /// The last wait before a send. With `false`, its facts would be old by then, and it needs a new turn.
+    /// The last wait before a send. With `false`, its facts would be old by then, and it has to wait again.
     pub async fn space_send(&self) -> bool {
         self.sends.wait_at_most(NOTICEABLE).await
     }
 
-    pub async fn wait(
-        &self,
-        (shared, status): (&Shared, &JobStatus),
-        view: &View,
-        place: &Place,
-        rule: usize,
-        decided: &Decided,
-    ) -> Turn<'_> {
+    pub async fn wait<'a>(&'a self, view: &View, place: &'a Place, rule: usize, decided: &Decided) -> Clearance<'a> {
         let asked = &decided.decision.asked;
         if !asked.is_empty() {
             // A slow service must not hold up the rule's other writes.
-            place.timed(view.refresh_lookups(asked), || {}).await;
+            place.read(view.refresh_lookups(asked)).await;
         }
         let is_urgent = matches!(place.order, Order::Urgent(_));
-        let (_turn, slot) = self.rules[rule].enter(place, is_urgent).await;
+        let RuleThrottle { window, next } = &self.rules[rule];
+        let enter = || async { (next[usize::from(is_urgent)].lock().await, window.enter(is_urgent).await) };
+        let ((_is_next, slot), permit) = place.when_the_lane_allows(enter).await;
         let started = Instant::now();
         self.pacer.wait().await;
         let own_wait = started.elapsed();
         if let Some(changed) = reconsider(view, place, decided).await {
-            return Turn::Changed(changed);
+            return Clearance::Changed(changed);
         }
         let verified = Instant::now();
         {
-            let _job_turn = self.at_the_process_rate[usize::from(is_urgent)].lock().await;
+            let _is_next_of_the_job = self.at_the_process_rate[usize::from(is_urgent)].lock().await;
             let started = Instant::now();
-            shared.pace().await;
-            status.add_paced(own_wait + started.elapsed());
+            self.shared.pace().await;
+            self.status.add_paced(own_wait + started.elapsed());
         }
         if verified.elapsed() > NOTICEABLE
             && let Some(changed) = reconsider(view, place, decided).await
         {
-            return Turn::Changed(changed);
+            return Clearance::Changed(changed);
         }
-        Turn::Now(slot)
-    }
-}
-
-impl RuleTurns {
-    /// A write whose lane stalls or recovers while it waits moves to the other line.
-    async fn enter(&self, place: &Place, is_urgent: bool) -> (MutexGuard<'_, ()>, Slot<'_>) {
-        let mut stalls = place.stalls();
-        loop {
-            let class = match (stalls.borrow_and_update().is_some(), is_urgent) {
-                (true, _) => Class::Stalled,
-                (false, true) => Class::Urgent,
-                (false, false) => Class::Bulk,
-            };
-            let enter = async { (self.next[class as usize].lock().await, self.window.enter(class).await) };
-            tokio::select! {
-                biased;
-                _ = stalls.changed() => {}
-                entered = enter => return entered,
-            }
-        }
+        Clearance::Given(slot, permit)
     }
 }
 
@@ -127,7 +108,7 @@ async fn reconsider(view: &View, place: &Place, decided: &Decided) -> Option<Box
     {
         fresh
     } else {
-        place.timed(view.live(*seen).decide(object), || {}).await
+        place.read(view.live(*seen).decide(object)).await
     };
     // What is sent once carries the time, so it never equals itself.
     let is_same = |other: &Intent| {
