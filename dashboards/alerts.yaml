@@ -51,8 +51,11 @@ groups:
           runbook: docs/alerts.md#sextonjobsnotloaded
 
       - alert: SextonJobNotReady
+        # A full or unreadable state also makes a job not ready, but each has its own alert.
         expr: |
           min by (namespace, job, job_name) (min_over_time(sexton_job_ready{namespace="sexton",job="sexton"}[5m])) == 0
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_full{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_unreadable{namespace="sexton",job="sexton"}[5m])) == 1
         for: 15m
         labels:
           severity: warning
@@ -60,10 +63,32 @@ groups:
           summary: "Job {{ $labels.job_name }} is not ready."
           runbook: docs/alerts.md#sextonjobnotready
 
+      - alert: SextonStateFull
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_state_full{namespace="sexton",job="sexton"}[5m])) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} has no room left in the stored state."
+          runbook: docs/alerts.md#sextonstatefull
+
+      - alert: SextonStateUnreadable
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_state_unreadable{namespace="sexton",job="sexton"}[5m])) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} does not run, because its stored state cannot be read."
+          runbook: docs/alerts.md#sextonstateunreadable
+
       - alert: SextonBacklogStale
-        # A long sweep that is working off an old backlog is healthy.
+        # A long sweep that is working off an old backlog is healthy. Objects that wait for room in
+        # the state count as backlog, but SextonStateFull reports them.
         expr: |
           max by (namespace, job, job_name) (max_over_time(sexton_backlog_oldest_seconds{namespace="sexton",job="sexton"}[5m])) > 3600
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_full{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
           unless (
@@ -129,6 +154,18 @@ groups:
         annotations:
           summary: "Job {{ $labels.job_name }} holds objects for something that it cannot find out ({{ $labels.reason }})."
           runbook: docs/alerts.md#sextonobjectsheldforunknown
+
+      - alert: SextonContested
+        # An object leaves the hold for a moment at each write, so a single scrape may show none.
+        expr: |
+          max by (namespace, job, job_name) (max_over_time(sexton_held_objects{namespace="sexton",job="sexton",reason="contested"}[5m])) > 0
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Job {{ $labels.job_name }} keeps writing to objects that something else re-creates or reverts."
+          runbook: docs/alerts.md#sextoncontested
 
       - alert: SextonTargetsOnlyGrow
         # Each peak is above the one before, and the day added a quarter and at least 1,000.

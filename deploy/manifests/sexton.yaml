@@ -184,6 +184,31 @@ rules:
     - list
     - watch
     - update
+  - apiGroups:
+    - ""
+    resourceNames:
+    - sexton-state-log
+    - sexton-state-0
+    - sexton-state-1
+    - sexton-state-2
+    - sexton-state-3
+    - sexton-state-4
+    - sexton-state-5
+    - sexton-state-6
+    - sexton-state-7
+    - sexton-state-8
+    - sexton-state-9
+    - sexton-state-10
+    - sexton-state-11
+    - sexton-state-12
+    - sexton-state-13
+    - sexton-state-14
+    - sexton-state-15
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -4,12 +4,15 @@ mod rendering;
 
 use serde_json::{Value, json};
 use testbed::cns::{Record, Records};
-use testbed::{ControlPlane, Options, Output, Process, Tool, User, eventually, free_port, http_get, scratch_file};
+use testbed::{
+    ControlPlane, Options, Output, Process, Tool, User, command, eventually, free_port, http_get, scratch_file,
+};
 
 use crate::SEXTON;
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/helm/sexton");
+const GUIDE: &str = include_str!("../../docs/install.md");
 const FLAGSHIP: &str = "cns-operation-requests";
 
 /// A cluster of its own, since the CRDs have their real names, with a few finished records.
@@ -69,8 +72,14 @@ impl Site {
         let is_ours = |event: &Value| event["involvedObject"]["name"] == FLAGSHIP;
         eventually("the run gives an Event", async || events.list().await.iter().any(is_ours)).await;
         assert_eq!(self.cluster.audit(account).verb("delete").code(200).len(), 5);
-        for args in [&["get", "secrets", "-A"][..], &["get", "secrets", "-nsexton"], &["delete", "pod/web", "-nsexton"]]
-        {
+        let config_maps = self.cluster.objects("v1", "configmaps").within("sexton");
+        assert!(config_maps.get("sexton-state-log").await.is_some(), "the state has no log");
+        for args in [
+            &["get", "secrets", "-A"][..],
+            &["get", "secrets", "-nsexton"],
+            &["get", "configmap/other", "-nsexton"],
+            &["delete", "pod/web", "-nsexton"],
+        ] {
             Output::of(account.tool(Tool::KUBECTL, args)).await.exits(1).says("Forbidden");
         }
     }
@@ -100,15 +109,17 @@ async fn a_release_drains_the_records_and_can_be_upgraded_doubled_and_uninstalle
     let site = Site::new().await;
     site.release("install", "first", &[]).await.exits(0).says("kubectl get sextonjobs");
     assert_eq!(site.jobs().await, [FLAGSHIP]);
-    let (account, _first) = site.start(&site.pod("sexton").await).await;
+    let (account, first) = site.start(&site.pod("sexton").await).await;
     site.drains_with_least_privilege(&account).await;
 
     let job = json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "SextonJob", "metadata": {"name": "mine"}, "spec": {
         "target": {"resources": ["services"], "namespaces": ["default"]}, "triggers": {"watch": true},
         "rules": [{"name": "seen", "when": "true", "action": {"report": {}}}]}});
     let job = scratch_file("mine.json", job.to_string());
-    let rights = SEXTON.offline(&["rbac", &job, "--service-account=sexton:sexton"]).await.exits(0).stdout;
-    site.run(Tool::KUBECTL, &["apply", "-f", &scratch_file("rights.yaml", rights), "-f", &job]).await.exits(0);
+    let permissions = SEXTON.offline(&["rbac", &job, "--service-account=sexton:sexton"]).await.exits(0).stdout;
+    site.run(Tool::KUBECTL, &["apply", "-f", &scratch_file("permissions.yaml", permissions), "-f", &job])
+        .await
+        .exits(0);
     site.wait_until_ready("mine").await;
 
     site.release("install", "second", &[]).await.exits(1).says("--set install=NAME");
@@ -130,10 +141,21 @@ async fn a_release_drains_the_records_and_can_be_upgraded_doubled_and_uninstalle
     site.wait_until_ready("node-lifecycle").await;
     let list = json!({"user": account.name, "resourceAttributes":
         {"verb": "list", "group": "cns.vmware.com", "resource": "cnsvolumeoperationrequests"}});
-    eventually("the disabled job's rights go", async || !site.cluster.allows(&list).await).await;
+    eventually("the disabled job's permissions go", async || !site.cluster.allows(&list).await).await;
 
     site.run(Tool::HELM, &["uninstall", "first", "-nsexton"]).await.exits(0);
     assert_eq!(site.jobs().await, ["force-detach-b", "mine"]);
+
+    // The guide's command removes this install's state, and not that of the other.
+    drop(first);
+    let removal = GUIDE.lines().find_map(|line| line.strip_prefix("kubectl -n sexton delete ")).unwrap();
+    let mut expand = command("bash");
+    expand.args(["-c", &format!("echo -nsexton delete {removal}")]);
+    let args = Output::of(expand).await.exits(0).stdout;
+    site.run(Tool::KUBECTL, &args.split_whitespace().collect::<Vec<_>>()).await.exits(0);
+    let left = site.cluster.objects("v1", "configmaps").within("sexton").names().await;
+    assert!(!left.iter().any(|name| name.starts_with("sexton-state")), "{left:?}");
+    assert!(left.iter().any(|name| name == "sexton-b-state-log"), "{left:?}");
 }
 
 #[tokio::test]

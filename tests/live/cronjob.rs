@@ -10,7 +10,7 @@ const MANIFEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/examples/cro
 const NAME: &str = "sexton-once";
 
 #[tokio::test]
-async fn the_example_cronjob_is_restricted_and_drains_the_records_with_exactly_its_jobs_rights() {
+async fn the_example_cronjob_is_restricted_and_drains_the_records_with_exactly_its_jobs_permissions() {
     let cluster = ControlPlane::private(Options::default()).await;
     let records = Records::install(&cluster).await;
     records.seed("default", Record::Succeeded, 5).await;
@@ -32,14 +32,14 @@ async fn the_example_cronjob_is_restricted_and_drains_the_records_with_exactly_i
     let args: Vec<_> = pod["containers"][0]["args"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
     let account = pod["serviceAccountName"].as_str().unwrap();
     let subject = format!("{NAME}:{account}");
-    let rights = SEXTON.offline(&["rbac", args[1], "--name", NAME, "--service-account", &subject]).await.exits(0);
-    cluster.kubectl(&["diff", "-f", &scratch_file("rbac.yaml", rights.stdout)]).await.exits(0);
+    let permissions = SEXTON.offline(&["rbac", args[1], "--name", NAME, "--service-account", &subject]).await.exits(0);
+    cluster.kubectl(&["diff", "-f", &scratch_file("rbac.yaml", permissions.stdout)]).await.exits(0);
 
     let token = cluster.kubectl(&["create", "token", "-n", NAME, account]).await.exits(0).stdout;
     let user = cluster.user_from_token(&format!("system:serviceaccount:{subject}"), token.trim());
     let delete = json!({"verb": "delete", "group": records.resource.group(), "resource": records.resource.plural});
     let review = json!({"user": user.name, "resourceAttributes": delete});
-    eventually("the rights apply", async || cluster.allows(&review).await).await;
+    eventually("the permissions apply", async || cluster.allows(&review).await).await;
     SEXTON.output(&user, &args).await.exits(0);
     assert_eq!(records.names().await, needed);
 }

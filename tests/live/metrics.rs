@@ -12,6 +12,7 @@ const BACKLOG: &str = "sexton_backlog_objects";
 const AGE: &str = "sexton_backlog_oldest_seconds";
 const ACTIONS: &str = "sexton_actions_total";
 const LAST_SUCCESS: &str = "sexton_last_success_timestamp_seconds";
+const STATE_WRITTEN: &str = "sexton_state_written_bytes_total";
 
 fn one_sweep(limits: Value) -> Value {
     json!({"triggers": {"schedule": RARELY, "onStart": true}, "limits": limits})
@@ -149,11 +150,19 @@ async fn the_series_of_a_job_that_has_never_run_exist_at_zero() {
         (LAST_SUCCESS, &[job]),
         ("sexton_error_objects", &[job]),
         ("sexton_held_objects", &[job, ("reason", "busy")]),
+        ("sexton_held_objects", &[job, ("reason", "contested")]),
+        ("sexton_held_objects", &[job, ("reason", "state-full")]),
         ("sexton_stuck_objects", &[job, ("reason", "stuck")]),
+        ("sexton_state_full", &[job]),
+        ("sexton_state_unreadable", &[job]),
     ] {
         assert_eq!(leading.get(name, labels), Some(0.0), "{name}{labels:?}");
         assert_eq!(following.get(name, labels), None, "a follower cannot know {name}");
     }
+    assert!(leading.get("sexton_state_bytes", &[job]).is_some());
+    assert_eq!(following.get("sexton_state_bytes", &[job]), None);
+    assert!(leading.get(STATE_WRITTEN, &[]) > Some(0.0));
+    assert_eq!(following.get(STATE_WRITTEN, &[]), Some(0.0));
     // With no success to count from, an alert still needs a time by which one is overdue.
     let deadline = leading.get("sexton_success_deadline_timestamp_seconds", &[job]);
     assert!(deadline > Some(Timestamp::now().as_second() as f64));

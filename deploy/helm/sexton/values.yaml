@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Shipped jobs, by the name that `sexton jobs` lists. Each gets the rights that it needs with these settings.
+# Shipped jobs, by the name that `sexton jobs` lists. Each gets the permissions that it needs with these settings.
 # Only cns-operation-requests is on unless set, and only where `install` is empty.
 jobs: {}
 #  force-detach:

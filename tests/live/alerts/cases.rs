@@ -17,15 +17,19 @@ const FAILED: &str = r#"sexton_error_objects,reason="failed""#;
 const SUCCESSES: &str = r#"sexton_actions_total,outcome="success""#;
 const TARGETS: &str = "sexton_target_objects";
 
+const CONTESTED: Series = (r#"sexton_held_objects,reason="contested""#, |_| 1);
 const DRY_RUN: Series = ("sexton_job_dry_run", |_| 1);
+const FULL: Series = ("sexton_state_full", |_| 1);
 const GROWING: Series = (TARGETS, |minute| 100 + 5 * minute);
 /// Suspended, paused or not applicable.
 const IDLE: Series = ("sexton_job_active", |_| 0);
+const NOT_READY: Series = ("sexton_job_ready", |_| 0);
 const OLD: Series = (AGE, |minute| 7200 + 60 * minute);
 const OVERDUE: Series = (DEADLINE, |_| 60);
 const SCANNING: Series = ("sexton_objects_scanned_total", |_| 500);
 const STUCK: Series = (r#"sexton_stuck_objects,reason="stuck""#, |_| 2);
 const SWEEPING: Series = ("sexton_sweep_running", |_| 1);
+const UNREADABLE: Series = ("sexton_state_unreadable", |_| 1);
 const WRITING: Series = (SUCCESSES, |_| 100);
 
 fn fires(alert: &'static str, story: &'static str, series: &[Series]) -> Case {
@@ -52,9 +56,16 @@ pub fn all() -> Vec<Case> {
         fires("SextonJobsNotLoaded", "they never load", &[("sexton_jobs_loaded", |_| 0)]),
         quiet("SextonJobsNotLoaded", "a slow start", &[("sexton_jobs_loaded", |minute| i64::from(minute > 5))]),
 
-        fires("SextonJobNotReady", "a broken job is stopped", &[("sexton_job_ready", |_| 0), IDLE]),
-        quiet("SextonJobNotReady", "its rights come late", &[("sexton_job_ready", |minute| i64::from(minute > 3))]),
+        fires("SextonJobNotReady", "a broken job is stopped", &[NOT_READY, IDLE]),
+        quiet("SextonJobNotReady", "its permissions come late", &[(NOT_READY.0, |minute| i64::from(minute > 3))]),
         quiet("SextonJobNotReady", "it is idle", &[IDLE]),
+
+        fires("SextonStateFull", "the job runs with no room", &[FULL, NOT_READY]),
+        fires("SextonStateFull", "objects wait for room", &[FULL, NOT_READY, OLD]),
+        quiet("SextonStateFull", "room is freed at once", &[(FULL.0, |minute| i64::from(minute == 10)), (NOT_READY.0, |minute| i64::from(minute != 10))]),
+
+        fires("SextonStateUnreadable", "the job is stopped", &[UNREADABLE, NOT_READY, IDLE, OLD, OVERDUE]),
+        quiet("SextonStateUnreadable", "it is soon resumed", &[(UNREADABLE.0, |minute| i64::from(minute < 3)), (NOT_READY.0, |minute| i64::from(minute >= 3))]),
 
         fires("SextonBacklogStale", "the backlog ages", &[OLD]),
         fires("SextonBacklogStale", "a sweep gets nothing done", &[OLD, SWEEPING, SCANNING]),
@@ -85,6 +96,11 @@ pub fn all() -> Vec<Case> {
         fires("SextonObjectsHeldForUnknown", "a probe is down", &[(r#"sexton_held_objects,reason="lookup-unknown""#, |_| 1)]),
         fires("SextonObjectsHeldForUnknown", "a list fails", &[(r#"sexton_held_objects,reason="related-unknown""#, |_| 1)]),
         quiet("SextonObjectsHeldForUnknown", "they are kept", &[(r#"sexton_held_objects,reason="keep""#, |_| 1)]),
+
+        fires("SextonContested", "a controller keeps reverting", &[CONTESTED]),
+        fires("SextonContested", "scrapes fall on the writes", &[(CONTESTED.0, |minute| i64::from(minute % 5 != 2))]),
+        quiet("SextonContested", "the fight soon ends", &[(CONTESTED.0, |minute| i64::from((10..13).contains(&minute)))]),
+        quiet("SextonContested", "it is idle", &[CONTESTED, IDLE]),
 
         fires("SextonTargetsOnlyGrow", "nothing is removed", &[GROWING]),
         quiet("SextonTargetsOnlyGrow", "they rise and fall", &[(TARGETS, |minute| 20 * (minute % 300))]),

@@ -15,13 +15,15 @@ pub const TRANSITIONS: &str = "sexton_lease_transitions";
 /// Minutes without a leader in a fail-over, as with OpenShift's timings.
 const GAP: i64 = 3;
 
-const HEALTHY: [Series; 9] = [
+const HEALTHY: [Series; 11] = [
     (LEADERS, |_| 1),
     (LOADED, |_| 1),
     (TRANSITIONS, |_| 0),
     ("sexton_job_ready", |_| 1),
     ("sexton_job_active", |_| 1),
     ("sexton_job_dry_run", |_| 0),
+    ("sexton_state_full", |_| 0),
+    ("sexton_state_unreadable", |_| 0),
     ("sexton_sweep_running", |_| 0),
     ("sexton_backlog_oldest_seconds", |_| 0),
     (DEADLINE, |minute| 60 * minute + 900),

@@ -29,17 +29,19 @@ fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     found[0]
 }
 
-/// One line for each verb of each rule of the roles whose name has `part`.
-fn rights(objects: &[Value], part: &str) -> BTreeSet<String> {
-    let mut rights = BTreeSet::new();
+/// One line for each verb and resource name in each rule of the roles whose name has `part`.
+fn permissions(objects: &[Value], part: &str) -> BTreeSet<String> {
+    let mut permissions = BTreeSet::new();
     for role in objects.iter().filter(|object| object["metadata"]["name"].as_str().unwrap().contains(part)) {
         for rule in role["rules"].as_array().into_iter().flatten() {
             let place = &role["metadata"]["namespace"];
-            let subject = json!([place, rule["apiGroups"], rule["resources"], rule["resourceNames"]]);
-            rights.extend(rule["verbs"].as_array().unwrap().iter().map(|verb| format!("{verb} {subject}")));
+            for name in rule["resourceNames"].as_array().unwrap_or(&vec![Value::Null]) {
+                let subject = json!([place, rule["apiGroups"], rule["resources"], name]);
+                permissions.extend(rule["verbs"].as_array().unwrap().iter().map(|verb| format!("{verb} {subject}")));
+            }
         }
     }
-    rights
+    permissions
 }
 
 async fn copy(paths: &[&str], to: &Path) {
@@ -60,7 +62,7 @@ async fn chart_with(spec: &Value) -> (String, String) {
     (chart, path)
 }
 
-async fn assert_same_rights(chart: &str, path: &str, params: Value) {
+async fn assert_same_permissions(chart: &str, path: &str, params: Value) {
     let name = Path::new(path).file_stem().unwrap().to_str().unwrap();
     let job = json!({"enabled": true, "params": params, "allowClusterWide": ["secrets", "configmaps"]});
     let rendered = objects(template(chart, json!({"install": "b", "jobs": {name: job}}), &[]).await);
@@ -69,8 +71,8 @@ async fn assert_same_rights(chart: &str, path: &str, params: Value) {
     SEXTON.offline(&["check", &scratch_file("jobs.json", list.to_string())]).await.exits(0);
     let mut rbac = SEXTON.command(&["rbac", path, "-nops", "--leader-election-lease-name=sexton-b"]);
     rbac.args(params.as_object().unwrap().iter().map(|(param, value)| format!("--set={param}={value}")));
-    let granted = &rights(&rendered, ":job:") | &rights(&rendered, ":state");
-    assert_eq!(granted, rights(&objects(Output::of(rbac).await), ""), "{name} with {params}");
+    let granted = &permissions(&rendered, ":job:") | &permissions(&rendered, ":state");
+    assert_eq!(granted, permissions(&objects(Output::of(rbac).await), ""), "{name} with {params}");
 }
 
 #[tokio::test]
@@ -88,18 +90,34 @@ async fn the_generated_files_are_current() {
 }
 
 #[tokio::test]
-async fn each_shipped_job_gets_the_rights_that_sexton_rbac_prints() {
+async fn each_shipped_job_gets_the_permissions_that_sexton_rbac_prints() {
     for file in fs::read_dir(format!("{CHART}/files/jobs")).unwrap() {
         let path = file.unwrap().path().display().to_string();
-        assert_same_rights(CHART, &path, json!({})).await;
+        assert_same_permissions(CHART, &path, json!({})).await;
         if fs::read_to_string(&path).unwrap().contains("${params.namespaces}") {
-            assert_same_rights(CHART, &path, json!({"namespaces": ["a", "b"]})).await;
+            assert_same_permissions(CHART, &path, json!({"namespaces": ["a", "b"]})).await;
         }
     }
 }
 
 #[tokio::test]
-async fn rights_follow_params_and_actions_and_secrets_everywhere_take_a_value() {
+async fn the_state_role_names_each_config_map_as_sexton_rbac_does() {
+    let on_config_maps = |objects: &[Value]| -> BTreeSet<_> {
+        permissions(objects, "").into_iter().filter(|line| line.contains("configmaps")).collect()
+    };
+    let line = |verb: &str, name: Value| format!("{verb:?} {}", json!(["ops", [""], ["configmaps"], name]));
+    let mut expected = BTreeSet::from([line("create", Value::Null)]);
+    expected.extend(["get", "list", "watch", "update"].map(|verb| line(verb, json!("sexton-state"))));
+    for suffix in (0..16).map(|shard| shard.to_string()).chain(["log".to_owned()]) {
+        expected.extend(["get", "update"].map(|verb| line(verb, json!(format!("sexton-state-{suffix}")))));
+    }
+    assert_eq!(on_config_maps(&objects(template(CHART, json!({}), &[]).await)), expected, "the chart");
+    let printed = SEXTON.offline(&["rbac", &format!("builtin:{FLAGSHIP}"), "-nops"]).await;
+    assert_eq!(on_config_maps(&objects(printed)), expected, "sexton rbac");
+}
+
+#[tokio::test]
+async fn permissions_follow_params_and_actions_and_secrets_everywhere_take_a_value() {
     let pod = json!({"spec": {"template": {"spec": {"containers": [{"name": "c", "image": "c"}]}}}});
     let token = json!({"secret": {"namespace": "ops", "name": "sink", "key": "token"}});
     let actions = [
@@ -118,15 +136,15 @@ async fn rights_follow_params_and_actions_and_secrets_everywhere_take_a_value() 
         spec["dryRun"] = dry_run.into();
         let (chart, path) = chart_with(&spec).await;
         let resources = ["jobs.batch", "deployments", "builds.v1.example.com"];
-        assert_same_rights(&chart, &path, json!({})).await;
-        assert_same_rights(&chart, &path, json!({"resources": resources, "namespaces": ["a", "old-b"]})).await;
+        assert_same_permissions(&chart, &path, json!({})).await;
+        assert_same_permissions(&chart, &path, json!({"resources": resources, "namespaces": ["a", "old-b"]})).await;
         let enabled = json!({"jobs": {"probe": {"enabled": true}}});
         template(&chart, enabled, &[]).await.exits(1).says("add secrets to jobs.probe.allowClusterWide");
     }
     spec["dryRun"] = false.into();
     spec["target"] = json!({"resources": ["nodes"], "labelSelector": {"matchLabels": {"a": "b"}}});
     let (chart, path) = chart_with(&spec).await;
-    assert_same_rights(&chart, &path, json!({})).await;
+    assert_same_permissions(&chart, &path, json!({})).await;
 }
 
 #[tokio::test]

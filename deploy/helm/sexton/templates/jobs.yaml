@@ -12,7 +12,7 @@
 {{- $values := get $.Values.jobs $name | default dict }}
 {{- if dig "enabled" (and (eq $name "cns-operation-requests") (empty $.Values.install)) $values }}
 {{- $file := $.Files.Get $path | fromYaml }}
-{{- $rights := dict }}
+{{- $permissions := dict }}
 {{- $unknown := $values.params | default dict }}
 {{- range $job := $file.items | default (list $file) }}
   {{- $spec := mergeOverwrite $job.spec (pick $values "dryRun" "suspend" "triggers" "limits" | deepCopy) }}
@@ -26,7 +26,7 @@
       {{- $unknown = omit $unknown $param }}
     {{- end }}
   {{- end }}
-  {{- $_ := include "sexton.addRights" (dict "root" $ "spec" $spec "rights" $rights) }}
+  {{- $_ := include "sexton.addPermissions" (dict "root" $ "spec" $spec "permissions" $permissions) }}
 ---
 apiVersion: {{ $job.apiVersion }}
 kind: {{ $job.kind }}
@@ -41,6 +41,6 @@ spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- with $unknown }}{{ fail (printf "%s has no param %s" $name (keys . | sortAlpha | join ", ")) }}{{ end }}
-{{- include "sexton.jobRoles" (dict "root" $ "name" $name "rights" $rights "allowClusterWide" ($values.allowClusterWide | default list)) }}
+{{- include "sexton.jobRoles" (dict "root" $ "name" $name "permissions" $permissions "allowClusterWide" ($values.allowClusterWide | default list)) }}
 {{- end }}
 {{- end }}

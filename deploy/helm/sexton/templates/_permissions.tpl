@@ -1,6 +1,6 @@
 {{/*
 What `sexton rbac` works out, from a job's spec. A test holds the two equal.
-A right is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namespace is the whole cluster.
+A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namespace is the whole cluster.
 */}}
 
 {{/* The spec as JSON, with each ${params.NAME} replaced by its value. */}}
@@ -41,7 +41,7 @@ A right is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namesp
 {{- toJson $places }}
 {{- end }}
 
-{{/* The rights, separated by spaces, that .action needs at one .place. */}}
+{{/* The permissions, separated by spaces, that .action needs at one .place. */}}
 {{- define "sexton.writes" }}
 {{- $at := printf "%s|%s|%s" .place.namespace .place.group .place.plural }}
 {{- range $kind, $settings := .action }}
@@ -55,13 +55,13 @@ A right is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namesp
     {{- range list "create" "list" }} {{ $settings.namespace | default $.place.namespace }}|batch|jobs||{{ . }}{{ end }}
   {{- else if eq $kind "cloudEvent" }}
     {{- with ($settings.bearerToken).secret }} {{ .namespace }}||secrets|{{ .name }}|get{{ end }}
-  {{- else }}{{ fail (printf "the chart does not know the rights of the action `%s`" $kind) }}
+  {{- else }}{{ fail (printf "the chart does not know the permissions of the action `%s`" $kind) }}
   {{- end }}
 {{- end }}
 {{- end }}
 
-{{/* Adds the rights of .spec to the dict .rights. */}}
-{{- define "sexton.addRights" }}
+{{/* Adds the permissions of .spec to the dict .permissions. */}}
+{{- define "sexton.addPermissions" }}
 {{- $spec := include "sexton.resolved" .spec | fromJson }}
 {{- $target := $spec.target }}
 {{- $watch := ($spec.triggers).watch }}
@@ -90,27 +90,27 @@ A right is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty namesp
   {{- end }}
 {{- end }}
 {{- range $needed }}
-  {{- $right := split "|" . }}
-  {{- if not (and $right._0 (has (printf "|%s|%s||%s" $right._1 $right._2 $right._4) $needed)) }}
-    {{- $_ := set $.rights . true }}
+  {{- $permission := split "|" . }}
+  {{- if not (and $permission._0 (has (printf "|%s|%s||%s" $permission._1 $permission._2 $permission._4) $needed)) }}
+    {{- $_ := set $.permissions . true }}
   {{- end }}
 {{- end }}
 {{- end }}
 
-{{/* The roles and bindings for .rights. Takes root, name and allowClusterWide too. */}}
+{{/* The roles and bindings for .permissions. Takes root, name and allowClusterWide too. */}}
 {{- define "sexton.jobRoles" }}
 {{- $roles := dict }}
-{{- range $key, $_ := .rights }}
-  {{- $right := split "|" $key }}
-  {{- if and (not $right._0) (not $right._1) (has $right._2 (list "secrets" "configmaps")) (not (has $right._2 $.allowClusterWide)) }}
-    {{- fail (printf "%[1]s needs %[2]s in every namespace. Name its namespaces in jobs.%[1]s.params, or add %[2]s to jobs.%[1]s.allowClusterWide" $.name $right._2) }}
+{{- range $key, $_ := .permissions }}
+  {{- $permission := split "|" $key }}
+  {{- if and (not $permission._0) (not $permission._1) (has $permission._2 (list "secrets" "configmaps")) (not (has $permission._2 $.allowClusterWide)) }}
+    {{- fail (printf "%[1]s needs %[2]s in every namespace. Name its namespaces in jobs.%[1]s.params, or add %[2]s to jobs.%[1]s.allowClusterWide" $.name $permission._2) }}
   {{- end }}
-  {{- $rules := get $roles $right._0 | default dict }}
-  {{- $subject := join "|" (list $right._1 $right._2 $right._3) }}
-  {{- $rule := get $rules $subject | default (dict "apiGroups" (list $right._1) "resources" (list $right._2) "verbs" list) }}
-  {{- with $right._3 }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
-  {{- $_ := set $rule "verbs" (append $rule.verbs $right._4) }}
-  {{- $_ := set $roles $right._0 (set $rules $subject $rule) }}
+  {{- $rules := get $roles $permission._0 | default dict }}
+  {{- $subject := join "|" (list $permission._1 $permission._2 $permission._3) }}
+  {{- $rule := get $rules $subject | default (dict "apiGroups" (list $permission._1) "resources" (list $permission._2) "verbs" list) }}
+  {{- with $permission._3 }}{{ $_ := set $rule "resourceNames" (list .) }}{{ end }}
+  {{- $_ := set $rule "verbs" (append $rule.verbs $permission._4) }}
+  {{- $_ := set $roles $permission._0 (set $rules $subject $rule) }}
 {{- end }}
 {{- range $namespace, $rules := $roles }}
   {{- $sorted := list }}
