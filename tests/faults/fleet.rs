@@ -1,10 +1,12 @@
 //! Two replicas, each with its own user and proxy, and what the kernel says that they use.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{env, fs};
 
 use serde_json::{Value, json};
 use testbed::jiff::Timestamp;
@@ -24,11 +26,23 @@ pub struct Usage {
     pub descriptors: usize,
 }
 
+/// A time in which the watches of a resource were cut or silenced.
+pub struct Disruption {
+    pub plural: &'static str,
+    pub during: Range<Timestamp>,
+    pub is_silent: bool,
+}
+
+type Refusal = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+/// Rules, by name, that both proxies apply before the weather.
+type Refusals = Arc<Mutex<BTreeMap<&'static str, Refusal>>>;
+
 /// One replica after another, as in a Pod whose container is restarted.
 pub struct Member {
     pub proxy: Proxy,
     /// When it was woken from a freeze.
     pub thaws: RefCell<Vec<Timestamp>>,
+    refusals: Refusals,
     token: Arc<Mutex<String>>,
     token_file: String,
     kubeconfig: String,
@@ -39,9 +53,9 @@ pub struct Member {
 pub struct Fleet<'a> {
     pub members: Vec<Member>,
     pub usage: Cell<Usage>,
+    pub disruptions: RefCell<Vec<Disruption>>,
+    refusals: Refusals,
     stage: &'a Stage<'a>,
-    job_file: String,
-    binary: String,
     /// The replicas' wall clock, if it is to jump.
     pub clock: Option<WallClock>,
 }
@@ -52,10 +66,10 @@ fn replace(path: &str, text: &str) {
 }
 
 impl Member {
-    async fn new(stage: &Stage<'_>) -> Self {
+    async fn new(stage: &Stage<'_>, refusals: &Refusals) -> Self {
         let _up = stage.servers.up.read().await;
         let cluster = &stage.servers.cluster;
-        let proxy = Proxy::start(cluster, &cluster.user_with(&stage.rights(None)).await).await;
+        let proxy = Proxy::start(cluster, &cluster.user_with(&stage.permissions(None)).await).await;
         let token_file = scratch_file("token", "");
         let config = fs::read(&proxy.user().kubeconfig).expect("read the kubeconfig");
         let mut config: Value = serde_json::from_slice(&config).expect("a kubeconfig in JSON");
@@ -63,6 +77,7 @@ impl Member {
         let member = Self {
             proxy,
             thaws: RefCell::default(),
+            refusals: refusals.clone(),
             token: Arc::default(),
             token_file,
             kubeconfig: scratch_file("kubeconfig", config.to_string()),
@@ -76,11 +91,15 @@ impl Member {
 
     /// The API server reads its tokens only once, so it is the proxy that refuses an old one.
     pub fn steer(&self, mut rule: impl FnMut(&Request) -> Fault + Send + 'static) {
-        let token = self.token.clone();
+        let (token, refusals) = (self.token.clone(), self.refusals.clone());
         self.proxy.steer(move |request| {
             let wanted = format!("Bearer {}", token.lock().unwrap());
             let is_known = request.headers.get("authorization").is_some_and(|given| *given == wanted);
-            if is_known { rule(request) } else { Fault::status(401) }
+            if !is_known {
+                return Fault::status(401);
+            }
+            let refusal = refusals.lock().unwrap().values_mut().find_map(|refuse| refuse(request));
+            refusal.unwrap_or_else(|| rule(request))
         });
     }
 
@@ -101,25 +120,27 @@ impl Member {
 
 impl<'a> Fleet<'a> {
     pub async fn start(stage: &'a Stage<'a>, with_false_clock: bool) -> Self {
-        let binary = env::var("SEXTON_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_sexton").into());
+        let refusals = Refusals::default();
         let fleet = Self {
-            members: vec![Member::new(stage).await, Member::new(stage).await],
+            members: vec![Member::new(stage, &refusals).await, Member::new(stage, &refusals).await],
             usage: Cell::default(),
+            disruptions: RefCell::default(),
+            refusals,
             stage,
-            job_file: stage.job_file(),
-            clock: with_false_clock.then(|| WallClock::new(Sexton::at(&binary))),
-            binary,
+            clock: with_false_clock.then(|| WallClock::new(Sexton::at(&stage.binary))),
         };
         fleet.members.iter().for_each(|member| fleet.launch(member));
         fleet
     }
 
     fn launch(&self, member: &Member) {
-        let sexton = self.clock.as_ref().map_or(Sexton::at(&self.binary), WallClock::sexton);
+        let sexton = self.clock.as_ref().map_or(Sexton::at(&self.stage.binary), WallClock::sexton);
         let identity = unique("replica");
-        let mut command = sexton.command(&["run", &self.job_file, "-n", &self.stage.namespace]);
+        let mut command = sexton.command(&["run", &self.stage.job_file, "-n", &self.stage.namespace]);
         command.env("KUBECONFIG", &member.kubeconfig).args([
             "--listen=127.0.0.1:0",
+            &format!("--allow-host={}", self.stage.inventory.service.host()),
+            &format!("--archive-dir={}", self.stage.archive.dir.display()),
             &format!("--leader-election-identity={identity}"),
             &format!("--leader-election-lease-duration={LEASE:?}"),
             &format!("--leader-election-renew-deadline={RENEW_DEADLINE:?}"),
@@ -127,6 +148,18 @@ impl<'a> Fleet<'a> {
         ]);
         member.processes.borrow_mut().push(Process::spawn(&identity, command).into());
         member.identity.replace(identity);
+    }
+
+    /// Lets `rule` refuse requests, whatever the weather, for as long as `during` takes.
+    pub async fn refuse(
+        &self,
+        name: &'static str,
+        rule: impl FnMut(&Request) -> Option<Fault> + Send + 'static,
+        during: impl Future<Output = ()>,
+    ) {
+        self.refusals.lock().unwrap().insert(name, Box::new(rule));
+        during.await;
+        self.refusals.lock().unwrap().remove(name);
     }
 
     /// The member whose running process holds the Lease, or the first if none does for a while.

@@ -10,13 +10,13 @@ items:
         resources: [widgets.GROUP]
         namespaces: [NAMESPACE]
         labelSelector: {matchLabels: {role: swept}}
-      triggers: {schedule: "@every 2s", onStart: true}
+      triggers: &sweep {schedule: "@every 2s", onStart: true}
       limits: &limits {rate: RATE, concurrency: CONCURRENCY, pageSize: 5}
       rules:
         - name: done
           when: object.spec.done
           due: timestamp(object.spec.at)
-          action: {delete: {}}
+          action: {delete: {archive: true}}
   - apiVersion: sexton.dev/v1alpha1
     kind: SextonJob
     metadata: {name: watched}
@@ -26,7 +26,7 @@ items:
         namespaces: [NAMESPACE]
         labelSelector:
           matchExpressions: [{key: role, operator: In, values: [watched, capped]}]
-      triggers: {watch: true}
+      triggers: &watch {watch: true}
       limits: *limits
       related:
         guards:
@@ -54,7 +54,7 @@ items:
         resources: [widgets.GROUP]
         namespaces: [NAMESPACE]
         labelSelector: {matchLabels: {role: fired}}
-      triggers: {watch: true}
+      triggers: *watch
       limits: *limits
       rules:
         - name: done
@@ -69,3 +69,74 @@ items:
                     spec:
                       restartPolicy: Never
                       containers: [{name: work, image: work}]
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: timed}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: timed}}
+      triggers: *watch
+      limits: *limits
+      rules:
+        - name: done
+          when: object.spec.done
+          due: timestamp(object.spec.at)
+          for: PERIOD
+          action: {delete: {archive: true}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: asked}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: asked}}
+      triggers: *TRIGGER
+      limits: *limits
+      lookups:
+        inventory:
+          url: INVENTORY
+          query: {name: object.metadata.name, uid: object.metadata.uid}
+          timeout: TIMEOUT
+          refresh: REFRESH
+          maxBytes: LARGEST
+      rules:
+        - name: done
+          when: object.spec.done && !lookups.inventory.inUse
+          due: timestamp(object.spec.at)
+          action: {delete: {}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: ranked}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: ranked}}
+      triggers: *TRIGGER
+      limits: *limits
+      rules:
+        - name: done
+          when: object.spec.done
+          due: timestamp(object.spec.at)
+          keep:
+            newest: NEWEST
+            groupBy: object.metadata.name.split('-')[1]
+            orderBy: object.spec.order
+          action: {delete: {}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: paused}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: paused}}
+      triggers: *TRIGGER
+      limits: *limits
+      rules:
+        - name: done
+          when: object.spec.done
+          action: {delete: {}}

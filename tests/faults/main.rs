@@ -4,20 +4,24 @@
 //! plane at a time, and `SEXTON_BINARY` is the binary to try. A seed fixes the faults and the
 //! writer's choices, but not their timing.
 
+mod archive;
 mod fleet;
 mod inject;
+mod inventory;
 mod judge;
 mod plan;
 mod run;
 mod stage;
+mod widget;
 mod writer;
 
 use std::env;
+use std::io::{Write, stdout};
 use std::ops::RangeInclusive;
 
-use futures::{FutureExt, StreamExt, future, stream};
+use futures::{StreamExt, stream};
 
-use crate::plan::{Event, Plan, Weather};
+use crate::plan::{Event, Plan, Requests, StateDeletion, Weather};
 use crate::stage::Servers;
 
 const SHORT_RUN: RangeInclusive<u64> = 1..=5;
@@ -35,9 +39,12 @@ async fn every_promise_holds_under_seeded_faults() {
     let at_once = env::var("SEEDS_AT_ONCE").map_or(6, |text| text.parse().expect("SEEDS_AT_ONCE is a number"));
     let servers = Servers::start().await;
     let plans: Vec<_> = seeds().map(Plan::of).collect();
-    let runs =
-        stream::iter(&plans).map(|plan| run::passes(&servers, plan).map(|passed| (!passed).then_some(plan.seed)));
-    let failed: Vec<_> = runs.buffer_unordered(at_once).filter_map(future::ready).collect().await;
+    let runs = stream::iter(&plans).map(async |plan| (plan.seed, run::judged(&servers, plan).await));
+    let runs: Vec<_> = runs.buffer_unordered(at_once).collect().await;
+    let totals = run::totals(runs.iter().map(|(_, judgement)| judgement));
+    writeln!(stdout(), "{} seeds: {totals}", runs.len()).expect("print");
+    let failed: Vec<_> =
+        runs.iter().filter(|(_, judgement)| !judgement.breaches.is_empty()).map(|(seed, _)| seed).collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
@@ -49,5 +56,14 @@ fn the_short_run_has_every_kind_of_fault() {
     }
     for event in Event::OWN.into_iter().chain([Event::ServerRestart]) {
         assert!(plans.iter().any(|plan| plan.events.contains(&event)), "{event:?}");
+    }
+    for requests in Requests::ALL {
+        assert!(plans.iter().any(|plan| plan.failing == requests), "{requests:?}");
+    }
+    for deletion in StateDeletion::ALL {
+        assert!(plans.iter().any(|plan| plan.state_deletion == deletion), "{deletion:?}");
+    }
+    for trigger in ["watch", "sweep"] {
+        assert!(plans.iter().any(|plan| plan.trigger == trigger), "{trigger}");
     }
 }

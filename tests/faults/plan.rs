@@ -60,13 +60,63 @@ impl Event {
     ];
 }
 
-/// The spells follow each other, and so do the events; the two series run side by side.
+/// A kind of request that fails several times in a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Requests {
+    WidgetWatches,
+    /// The guards' watch, which is quiet, and the state's.
+    ConfigMapWatches,
+    Lists,
+    Actions,
+    StateWrites,
+}
+
+impl Requests {
+    pub const ALL: [Self; 5] =
+        [Self::WidgetWatches, Self::ConfigMapWatches, Self::Lists, Self::Actions, Self::StateWrites];
+}
+
+/// Which of the state's ConfigMaps are deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extent {
+    Main,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StateDeletion {
+    pub extent: Extent,
+    /// For a while nothing can be created, as under a quota. The leader may well be gone by then.
+    pub is_blocked: bool,
+}
+
+impl StateDeletion {
+    pub const ALL: [Option<Self>; 5] = [
+        None,
+        Some(Self { extent: Extent::Main, is_blocked: false }),
+        Some(Self { extent: Extent::All, is_blocked: false }),
+        Some(Self { extent: Extent::Main, is_blocked: true }),
+        Some(Self { extent: Extent::All, is_blocked: true }),
+    ];
+}
+
+/// The spells follow each other, and so do the events. The two series, the run of failures, the
+/// deletion of the state and an outage of the archive all go on side by side.
 pub struct Plan {
     pub seed: u64,
     pub weather: Vec<Weather>,
     pub events: Vec<Event>,
     /// Hung requests and silent watches are never reset, so Sexton has to notice them.
     pub unaided: bool,
+    pub failing: Requests,
+    pub failures_in_a_row: usize,
+    pub state_deletion: Option<StateDeletion>,
+    /// What triggers the jobs that work either way: `watch` or `sweep`.
+    pub trigger: &'static str,
+    /// How many sent actions a removed job has left in the state. Without them, all fits in the log.
+    pub old_records: usize,
+    /// The faults begin while the first leader is still reading and migrating the state.
+    pub hits_the_start: bool,
 }
 
 impl Plan {
@@ -82,7 +132,18 @@ impl Plan {
         if seed % 20 == 5 {
             events.push(Event::ServerRestart);
         }
-        Self { seed, weather, events, unaided }
+        Self {
+            seed,
+            weather,
+            events,
+            unaided,
+            failing: rotate(&Requests::ALL, seed, 1),
+            failures_in_a_row: rng.usize(3..=8),
+            state_deletion: rotate(&StateDeletion::ALL, seed, 2),
+            trigger: if rng.bool() { "watch" } else { "sweep" },
+            old_records: if seed.is_multiple_of(3) { 1500 } else { 0 },
+            hits_the_start: seed.is_multiple_of(4),
+        }
     }
 
     /// Random numbers for one purpose, which do not depend on how many another has drawn.
@@ -97,4 +158,10 @@ fn pick<T: Copy>(all: &[T], seed: u64, rng: &mut Rng) -> Vec<T> {
     let mut picked = [turn, turn + 1, rng.usize(..)].map(|index| all[index % all.len()]);
     rng.shuffle(&mut picked);
     picked.into()
+}
+
+/// One in rotation. Each round starts `shift` further on, so that it meets other faults than the last.
+fn rotate<T: Copy>(all: &[T], seed: u64, shift: usize) -> T {
+    let turn = seed.saturating_sub(1) as usize;
+    all[(turn + shift * (turn / all.len())) % all.len()]
 }

@@ -1,47 +1,64 @@
 //! One seed: faults and a busy writer, then calm, then the judgement.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io::{Write, stdout};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use testbed::jiff::Timestamp;
-use testbed::{Audit, Signal, eventually};
-use tokio::time::sleep;
+use testbed::{AuditEvent, Signal, eventually};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Member};
 use crate::inject;
-use crate::judge::{Judgement, is_due, subject, text};
+use crate::inventory::{ALWAYS_IN_USE, ALWAYS_UNKNOWN};
+use crate::judge::{Evidence, Judgement};
 use crate::plan::{Event, Plan};
-use crate::stage::{CAP, Servers, Stage};
-use crate::writer::{Writer, role};
+use crate::stage::{CAP, MAIN_STATE, NEWEST, STATE_LOG, Servers, Stage};
+use crate::widget::{is_among_newest, is_due, role, subject, text, uid};
+use crate::writer::Writer;
 
-/// A hung list's 65 seconds and a failed object's two minutes, with room to spare.
+/// A hung list's 65 seconds and a failed object's two minutes, with room to spare. A name that the
+/// writer keeps re-creating is held as `contested` too, but for less time than the storm lasted.
 const RECOVERY: Duration = Duration::from_secs(210);
 
 /// Prints a line on the seed, and one for each breach.
-pub async fn passes(servers: &Servers, plan: &Plan) -> bool {
+pub async fn judged(servers: &Servers, plan: &Plan) -> Judgement {
     let started = Instant::now();
-    let stage = Stage::new(servers).await;
+    let stage = Stage::new(servers, plan).await;
     let writer = Writer::new(&stage).await;
     for name in ["watched-0", "watched-1"] {
         writer.guard(name).await;
     }
+    for name in [ALWAYS_IN_USE, ALWAYS_UNKNOWN, "paused-0"] {
+        writer.create_due(name).await;
+    }
     writer.fill(&mut plan.rng(0)).await;
     let fleet = Fleet::start(&stage, plan.events.contains(&Event::ClockJump)).await;
     eventually("a replica leads", async || stage.holder().await.is_some()).await;
+    if !plan.hits_the_start {
+        let is_at_work = |member: &Member| !member.proxy.requests(|request| request.is_for("widgets")).is_empty();
+        eventually("the jobs start", async || fleet.members.iter().any(is_at_work)).await;
+    }
 
     let story = async {
         let spells = storm(plan, &stage, &fleet, &writer).await;
         let calm = Instant::now();
+        stage.inventory.calm_down();
         // Work that only a replica which has recovered can find.
-        for name in ["swept-calm", "watched-calm", "fired-calm"] {
+        for name in ["timed-calm", "swept-calm", "watched-calm", "fired-calm", "asked-calm", "paused-calm"] {
             writer.create_due(name).await;
+        }
+        for number in 0..=NEWEST {
+            writer.create_due(&format!("ranked-calm-{number}")).await;
         }
         // Fills the cap, so that the next leader must find it full.
         for number in 0..=CAP {
             writer.create_due(&format!("capped-calm-{number}")).await;
         }
+        // No fault can excuse missing this one.
+        writer.interrupt("timed-calm", Duration::from_millis(300)).await;
         let left = settle(&stage, &[]).await;
         let recovery = calm.elapsed();
         (spells, recovery, if left.is_empty() { tempt_to_repeat(&stage, &fleet, &writer).await } else { left })
@@ -51,29 +68,29 @@ pub async fn passes(servers: &Servers, plan: &Plan) -> bool {
         () = fleet.measure() => unreachable!("measuring never ends"),
     };
 
-    let audit = |user| servers.cluster.audit(user);
-    let replicas: Vec<_> = fleet.members.iter().map(|member| (member, audit(member.proxy.user()))).collect();
-    let usage = fleet.usage.get();
-    let Judgement { mut breaches, writes, deletes, capped, jobs } =
-        Judgement::of(&audit(&writer.user), &replicas, usage);
-    breaches.extend(left.iter().map(|name| format!("left undone: {name}")));
+    let evidence = Evidence::gather(plan, &stage, &fleet, &writer).await;
+    let mut judgement = Judgement::of(&evidence);
+    judgement.breaches.extend(left.iter().map(|name| format!("left undone: {name}")));
     if !fleet.members.iter().all(|member| member.process().is_running()) {
-        breaches.push("a replica ended by itself".into());
+        judgement.breaches.push("a replica ended by itself".into());
     }
-    let count = |narrow: &dyn Fn(&Audit) -> Audit| replicas.iter().map(|(_, audit)| narrow(audit).len()).sum::<usize>();
+    let (breaches, usage) = (&judgement.breaches, fleet.usage.get());
+    let count = |is_one: fn(&AuditEvent) -> bool| evidence.requests.iter().filter(|event| is_one(event)).count();
     let mut report = format!(
-        "seed {} {}: {} {:?}{}; judged {writes} writes, {deletes} deletes ({capped} capped), {jobs} Jobs; \
-         saw {} conflicts, {} expired, {} forbidden, {} false times; {} MiB, {} threads, {} descriptors; \
-         recovered in {recovery:.0?}, took {:.0?}\n",
+        "seed {} {}: {} {:?}{}{}, by {}; {}; saw {} conflicts, {} expired, {} forbidden, {} false times; \
+         {} MiB, {} threads, {} descriptors; recovered in {recovery:.0?}, took {:.0?}\n",
         plan.seed,
         if breaches.is_empty() { "ok" } else { "FAILED" },
         spells.join(" "),
         plan.events,
+        plan.state_deletion.map(|deletion| format!(" {deletion:?}")).unwrap_or_default(),
         if plan.unaided { " unaided" } else { "" },
-        count(&|audit| audit.verb("delete").code(409)),
-        count(&|audit| audit.code(410)),
-        count(&|audit| audit.code(403)),
-        count(&false_times),
+        plan.trigger,
+        totals([&judgement]),
+        count(|event| event.verb == "delete" && event.code == 409),
+        count(|event| event.code == 410),
+        count(|event| event.code == 403),
+        count(has_false_time),
         usage.mebibytes,
         usage.threads,
         usage.descriptors,
@@ -87,20 +104,30 @@ pub async fn passes(servers: &Servers, plan: &Plan) -> bool {
     }
     drop(fleet);
     stage.remove_crd().await;
-    breaches.is_empty()
+    judgement
 }
 
-/// The renewals that show a replica's wall clock to have jumped.
-fn false_times(audit: &Audit) -> Audit {
-    audit.resource("leases").matching(|renewal| {
-        let written = text(&renewal.body, "/spec/renewTime").parse::<Timestamp>();
-        written.is_ok_and(|written| written.duration_since(renewal.sent).as_hours() != 0)
-    })
+pub fn totals<'a>(judgements: impl IntoIterator<Item = &'a Judgement>) -> String {
+    let (mut counts, mut state_bytes) = (BTreeMap::<_, usize>::new(), 0);
+    for judgement in judgements {
+        for (what, count) in &judgement.counts {
+            *counts.entry(what).or_default() += count;
+        }
+        state_bytes = state_bytes.max(judgement.state_bytes);
+    }
+    let counts: Vec<_> = counts.iter().map(|(what, count)| format!("{count} {what}")).collect();
+    format!("judged {}; at most {} kB of state written in a minute", counts.join(", "), state_bytes.div_ceil(1000))
+}
+
+/// Whether it is a renewal that shows a replica's wall clock to have jumped.
+fn has_false_time(event: &AuditEvent) -> bool {
+    let written = text(&event.body, "/spec/renewTime").parse::<Timestamp>();
+    written.is_ok_and(|written| written.duration_since(event.sent).as_hours() != 0)
 }
 
 /// Returns each spell, with the number of its hits.
 async fn storm(plan: &Plan, stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Writer<'_>) -> Vec<String> {
-    let (mut spells, is_over) = (Vec::new(), Cell::new(false));
+    let (mut spells, calm) = (Vec::new(), CancellationToken::new());
     let weather = async {
         let mut rng = plan.rng(1);
         for &weather in &plan.weather {
@@ -113,27 +140,46 @@ async fn storm(plan: &Plan, stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Write
             inject::event(event, stage, fleet, &mut rng).await;
         }
     };
+    let deletion = async {
+        if let Some(deletion) = plan.state_deletion {
+            inject::delete_state(deletion, stage, fleet, writer, &mut plan.rng(6)).await;
+        }
+    };
     let faults = async {
-        tokio::join!(weather, events);
-        is_over.set(true);
+        let mut rng = plan.rng(7);
+        tokio::join!(weather, events, deletion, inject::archive_outage(stage, &mut rng));
+        calm.cancel();
     };
     let changes = async {
         let mut rng = plan.rng(3);
-        while !is_over.get() {
+        while !calm.is_cancelled() {
             writer.step(&mut rng).await;
         }
     };
     let races = async {
-        while !is_over.get() {
+        while !calm.is_cancelled() {
             writer.bait(inject::mid_sweep(fleet)).await;
             sleep(Duration::from_secs(1)).await;
         }
     };
-    tokio::join!(faults, changes, races);
+    let interruptions = async {
+        let mut rng = plan.rng(8);
+        while !calm.is_cancelled() {
+            // So often that neither timer should ever run out.
+            for name in ["timed-bait-0", "timed-bait-1"] {
+                writer.interrupt(name, Duration::from_millis(rng.u64(..200))).await;
+                let _ = timeout(Duration::from_millis(rng.u64(500..1000)), calm.cancelled()).await;
+            }
+        }
+    };
+    let failures = inject::failures_in_a_row(plan, stage, fleet, calm.cancelled());
+    let (longest_run, ..) = tokio::join!(failures, faults, changes, races, interruptions);
+    spells.push(format!("{:?}:{longest_run} in a row", plan.failing));
     spells
 }
 
-/// Waits until all that is due is done. Returns the widgets for which it never was.
+/// Waits until all that is due is done. Returns the widgets for which it never was, and the
+/// ConfigMaps that were never made again.
 async fn settle(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
     let started = Instant::now();
     loop {
@@ -149,20 +195,26 @@ async fn undone(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
     let _up = stage.servers.up.read().await;
     let config_maps = stage.objects("v1", "configmaps").list().await;
     let named = |name| config_maps.iter().find(|map| text(map, "/metadata/name") == name);
-    let state = named("sexton-state").map_or("", |state| text(state, "/data/job.fired"));
+    let fired = stage.state.job("fired").await;
     let (widgets, jobs) = (stage.widgets().list().await, stage.objects("batch/v1", "jobs").list().await);
     let due = widgets.iter().filter(|widget| is_due(widget, Timestamp::now() + Duration::from_secs(60)));
-    due.filter_map(|widget| {
-        let (name, uid) = (text(widget, "/metadata/name"), text(widget, "/metadata/uid"));
+    let left = due.filter_map(|widget| {
+        let (name, uid) = (text(widget, "/metadata/name"), uid(widget));
         let is_done = match role(name) {
             // A crash may use up a place under the cap, so there is no least number of these.
             "capped" => true,
-            "fired" => state.contains(uid) && jobs.iter().chain(removed_jobs).any(|job| subject(job) == uid),
+            "fired" => {
+                !fired.records(uid).sent.is_empty() && jobs.iter().chain(removed_jobs).any(|job| subject(job) == uid)
+            }
+            "asked" => [ALWAYS_IN_USE, ALWAYS_UNKNOWN].contains(&name),
+            "ranked" => is_among_newest(widget, &widgets),
+            "paused" => true,
             _ => named(name).is_some(),
         };
-        (!is_done).then(|| name.to_owned())
-    })
-    .collect()
+        (!is_done).then_some(name)
+    });
+    let missing = [MAIN_STATE, STATE_LOG].into_iter().filter(|name| named(name).is_none());
+    left.chain(missing).map(str::to_owned).collect()
 }
 
 /// While a Job exists, its name alone prevents another. So remove them, as their TTL would, and
@@ -171,15 +223,13 @@ async fn tempt_to_repeat(stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Writer<'
     let up = stage.servers.up.read().await;
     let (jobs, widgets) = (stage.objects("batch/v1", "jobs"), stage.widgets().list().await);
     let mut removed = jobs.list().await;
-    removed.retain(|job| {
-        widgets.iter().any(|widget| text(widget, "/metadata/uid") == subject(job) && is_due(widget, Timestamp::now()))
-    });
+    removed.retain(|job| widgets.iter().any(|widget| uid(widget) == subject(job) && is_due(widget, Timestamp::now())));
     for job in &removed {
         jobs.delete(text(job, "/metadata/name")).await;
     }
     drop(up);
     fleet.replace_leader(Signal::Terminate).await;
-    for name in ["capped-last", "swept-last", "fired-last"] {
+    for name in ["capped-last", "paused-last", "swept-last", "fired-last"] {
         writer.create_due(name).await;
     }
     settle(stage, &removed).await

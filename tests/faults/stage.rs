@@ -1,16 +1,29 @@
 //! The control plane that seeds share, and each seed's own part of it.
 
+use std::env;
 use std::time::Duration;
 
-use serde_json::Value;
-use testbed::{ControlPlane, Objects, Options, Resource, eventually, rule, scratch_file};
+use serde_json::{Map, Value, json};
+use testbed::jiff::Timestamp;
+use testbed::state::State;
+use testbed::{ControlPlane, Objects, Options, Resource, Sexton, eventually, scratch_file};
 use tokio::sync::RwLock;
 use tokio::time::sleep;
 
-/// The limits of each job in `jobs.yaml`.
+use crate::archive::Archive;
+use crate::inventory::{Inventory, LARGEST, REFRESH, TIMEOUT};
+use crate::plan::Plan;
+
+/// The jobs in `jobs.yaml`, and their settings.
+pub const JOBS: [&str; 7] = ["swept", "watched", "fired", "timed", "asked", "ranked", "paused"];
 pub const RATE: u32 = 4;
 pub const CONCURRENCY: usize = 4;
 pub const CAP: usize = 3;
+pub const PERIOD: Duration = Duration::from_secs(3);
+pub const NEWEST: usize = 2;
+
+pub const MAIN_STATE: &str = "sexton-state";
+pub const STATE_LOG: &str = "sexton-state-log";
 
 pub struct Servers {
     pub cluster: ControlPlane,
@@ -38,12 +51,63 @@ pub struct Stage<'a> {
     pub servers: &'a Servers,
     pub namespace: String,
     pub widget: Resource,
+    pub state: State,
+    pub inventory: Inventory,
+    pub archive: Archive,
+    pub binary: String,
+    pub job_file: String,
+    least_permissions: Vec<Value>,
+}
+
+fn job_file(plan: &Plan, namespace: &str, widget: &Resource, inventory: &Inventory) -> String {
+    let words = [
+        ("GROUP", widget.group().to_owned()),
+        ("NAMESPACE", namespace.to_owned()),
+        ("RATE", RATE.to_string()),
+        ("CONCURRENCY", CONCURRENCY.to_string()),
+        ("CAP", CAP.to_string()),
+        ("PERIOD", format!("{PERIOD:?}")),
+        ("NEWEST", NEWEST.to_string()),
+        ("TRIGGER", plan.trigger.to_owned()),
+        ("INVENTORY", inventory.service.url()),
+        ("TIMEOUT", format!("{TIMEOUT:?}")),
+        ("REFRESH", format!("{REFRESH:?}")),
+        ("LARGEST", LARGEST.to_string()),
+    ];
+    let jobs = words.iter().fold(include_str!("jobs.yaml").to_owned(), |jobs, (word, value)| jobs.replace(word, value));
+    scratch_file("jobs.yaml", jobs)
+}
+
+/// The first leader has to migrate this. From then on the pause and the records are in Sexton's care.
+fn first_state(plan: &Plan) -> Value {
+    let record = |number| (format!("uid-{number}"), json!({"fired": [format!("{number:012x}")]}));
+    let removed = json!({"objects": (0..plan.old_records).map(record).collect::<Map<_, _>>()});
+    json!({"format": "1", "pause.paused": Timestamp::now().to_string(), "job.removed": removed.to_string()})
 }
 
 impl<'a> Stage<'a> {
-    pub async fn new(servers: &'a Servers) -> Self {
+    pub async fn new(servers: &'a Servers, plan: &Plan) -> Self {
         let _up = servers.up.read().await;
-        Self { servers, namespace: servers.cluster.namespace().await, widget: servers.cluster.widgets().await }
+        let (namespace, widget) = (servers.cluster.namespace().await, servers.cluster.widgets().await);
+        let config_maps = servers.cluster.objects("v1", "configmaps").within(&namespace);
+        config_maps.create(json!({"metadata": {"name": MAIN_STATE}, "data": first_state(plan)})).await;
+
+        let inventory = Inventory::start(plan.rng(4)).await;
+        let job_file = job_file(plan, &namespace, &widget, &inventory);
+        let binary = env::var("SEXTON_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_sexton").into());
+        let manifests = Sexton::at(&binary).rbac(&[&job_file, "-n", &namespace, "--service-account=any:one"]).await;
+        let rules = manifests.iter().filter_map(|manifest| manifest["rules"].as_array()).flatten();
+        Self {
+            servers,
+            state: State::new(&servers.cluster, &namespace),
+            namespace,
+            widget,
+            inventory,
+            archive: Archive::new(),
+            binary,
+            job_file,
+            least_permissions: rules.cloned().collect(),
+        }
     }
 
     pub fn objects(&self, api_version: &str, plural: &str) -> Objects {
@@ -54,30 +118,15 @@ impl<'a> Stage<'a> {
         self.objects(&self.widget.api_version, "widgets")
     }
 
-    pub fn job_file(&self) -> String {
-        let jobs = include_str!("jobs.yaml")
-            .replace("GROUP", self.widget.group())
-            .replace("NAMESPACE", &self.namespace)
-            .replace("RATE", &RATE.to_string())
-            .replace("CONCURRENCY", &CONCURRENCY.to_string())
-            .replace("CAP", &CAP.to_string());
-        scratch_file("jobs.yaml", jobs)
-    }
-
-    /// A replica's rights, but for one verb on one resource.
-    pub fn rights(&self, except: Option<(&str, &str)>) -> Vec<Value> {
-        let resources = [
-            (self.widget.group(), "widgets"),
-            ("", "configmaps"),
-            ("batch", "jobs"),
-            ("coordination.k8s.io", "leases"),
-        ];
-        let rules = resources.map(|(group, resource)| {
-            let mut verbs = vec!["get", "list", "watch", "create", "update", "patch", "delete"];
-            verbs.retain(|verb| except != Some((verb, resource)));
-            rule(group, &[resource], &verbs)
-        });
-        rules.into()
+    /// A replica's least permissions, but for one verb on one resource.
+    pub fn permissions(&self, except: Option<(&str, &str)>) -> Vec<Value> {
+        let mut rules = self.least_permissions.clone();
+        let Some((verb, resource)) = except else { return rules };
+        for rule in rules.iter_mut().filter(|rule| rule["resources"] == json!([resource])) {
+            rule["verbs"].as_array_mut().expect("a rule has verbs").retain(|granted| granted != verb);
+        }
+        rules.retain(|rule| rule["verbs"] != json!([]));
+        rules
     }
 
     /// Who holds the Lease.

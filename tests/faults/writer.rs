@@ -11,9 +11,20 @@ use testbed::{ControlPlane, User};
 use tokio::time::sleep;
 
 use crate::stage::Stage;
+use crate::widget::role;
 
-/// A widget is named `ROLE-NUMBER`. A ConfigMap of the same name guards a watched one.
-const ROLES: [(&str, usize); 4] = [("swept", 12), ("watched", 8), ("capped", 5), ("fired", 4)];
+/// A widget is named `ROLE-NUMBER`. A ConfigMap of the same name guards a watched one, and a ranked
+/// one has its group after its role.
+const ROLES: [(&str, usize); 8] = [
+    ("swept", 12),
+    ("watched", 8),
+    ("capped", 5),
+    ("fired", 4),
+    ("timed", 3),
+    ("asked", 4),
+    ("ranked-a", 4),
+    ("ranked-b", 4),
+];
 const PAST: SignedDuration = SignedDuration::from_hours(-1);
 const SOON: SignedDuration = SignedDuration::from_secs(2);
 /// Due only to a clock that has jumped.
@@ -29,17 +40,15 @@ fn names() -> Vec<String> {
     ROLES.iter().flat_map(|(role, count)| (0..*count).map(move |number| format!("{role}-{number}"))).collect()
 }
 
-pub fn role(name: &str) -> &str {
-    name.split('-').next().unwrap_or_default()
-}
-
 fn spec(done: bool, after: SignedDuration) -> Value {
-    json!({"done": done, "at": (Timestamp::now() + after).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()})
+    json!({"done": done, "order": 0, "at": (Timestamp::now() + after).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()})
 }
 
 fn any_spec(rng: &mut Rng) -> Value {
     let (done, after) = [(true, PAST), (true, PAST), (true, SOON), (true, FAR), (false, PAST)][rng.usize(..5)];
-    spec(done, after)
+    let mut spec = spec(done, after);
+    spec["order"] = rng.u8(..4).into();
+    spec
 }
 
 impl<'a> Writer<'a> {
@@ -59,7 +68,7 @@ impl<'a> Writer<'a> {
     }
 
     pub async fn guard(&self, name: &str) {
-        self.send(Method::POST, self.guards(), Some(json!({"metadata": {"name": name}}))).await;
+        self.send(Method::POST, self.config_maps(), Some(json!({"metadata": {"name": name}}))).await;
     }
 
     /// Makes one change, and pauses.
@@ -68,14 +77,14 @@ impl<'a> Writer<'a> {
         let (spec, path) = (any_spec(rng), format!("{}/{name}", self.stage.widgets().path()));
         match (rng.u8(..8), role(&name)) {
             (0, "watched") => self.guard(&name).await,
-            (1, "watched") => _ = self.send(Method::DELETE, format!("{}/{name}", self.guards()), None).await,
+            (1, "watched") => self.delete_config_map(&name).await,
             (2 | 3, _) => {
                 self.send(Method::DELETE, path, None).await;
                 self.create(&name, &spec).await;
             }
             _ => self.set(&name, &spec).await,
         }
-        sleep(Duration::from_millis(100)).await;
+        sleep(Duration::from_millis(80)).await;
     }
 
     /// Makes a few widgets due, and takes that back once a sweep has listed them.
@@ -87,6 +96,17 @@ impl<'a> Writer<'a> {
         join_all(names.map(|name| self.set(name, &not_due))).await;
     }
 
+    /// Ends a due widget's match for a moment.
+    pub async fn interrupt(&self, name: &str, length: Duration) {
+        self.set(name, &spec(false, PAST)).await;
+        sleep(length).await;
+        self.set(name, &spec(true, PAST)).await;
+    }
+
+    pub async fn delete_config_map(&self, name: &str) {
+        self.send(Method::DELETE, format!("{}/{name}", self.config_maps()), None).await;
+    }
+
     async fn set(&self, name: &str, spec: &Value) {
         let path = format!("{}/{name}", self.stage.widgets().path());
         if !self.send(Method::PATCH, path, Some(json!({"spec": spec}))).await {
@@ -94,7 +114,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn guards(&self) -> String {
+    fn config_maps(&self) -> String {
         self.stage.objects("v1", "configmaps").path()
     }
 
