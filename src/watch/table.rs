@@ -154,10 +154,10 @@ impl Table {
         read.flat_map(|(_, readers)| readers.iter().cloned())
     }
 
-    /// Those that are due under a rule that `applies` picks, and are not on their way.
+    /// Those that are due under a rule that `applies` picks, and may have been held. A running write may be too.
     pub fn held_back(&self, applies: impl Fn(usize) -> bool) -> impl Iterator<Item = Key> {
         let is_held = move |detail: &Detail| {
-            matches!(detail.phase, Phase::Idle) && detail.due.is_some_and(|due| applies(due.rule))
+            !matches!(detail.phase, Phase::Queued { .. }) && detail.due.is_some_and(|due| applies(due.rule))
         };
         let held = self.targets.iter().filter(move |(_, target)| target.detail.as_deref().is_some_and(&is_held));
         held.map(|(key, _)| key.clone())

@@ -155,6 +155,15 @@ fn a_user_that_comes_and_goes_while_the_write_waits_stops_the_timer() {
 }
 
 #[test]
+fn a_write_that_was_held_as_unwatched_just_before_the_watch_came_back_is_not_forgotten() {
+    let mut watch = unused_pod();
+    let write = only_write(watch.wait(7 * DAY).1);
+    watch.receive(outage());
+    watch.receive(Event::Watching);
+    only_write(watch.refuse(write, Verdict::Hold, reason::UNWATCHED));
+}
+
+#[test]
 fn an_object_that_is_held_as_unwatched_costs_nothing_until_the_watch_is_back() {
     let mut watch = unused_pod();
     watch.wait(7 * DAY - 10);

@@ -1,7 +1,7 @@
 //! Work that hangs does not hold up the work of other namespaces or rules.
 
 use serde_json::{Value, json};
-use testbed::{Fault, Process, Request, eventually};
+use testbed::{Fault, Objects, Process, Request, eventually};
 
 use super::{Hang, TARGETS};
 use crate::SEXTON;
@@ -21,16 +21,26 @@ fn is_hanging_delete(request: &Request) -> bool {
     request.is_delete() && request.name().starts_with("hanging")
 }
 
-/// Deletes hang in the namespace that is listed first, as they do behind a broken webhook.
-async fn assert_a_healthy_namespace_goes_first(mode: Mode, hanging: u32, concurrency: Option<usize>) {
-    let site = Site::new().await;
+/// Fills the namespace that is listed first with `count` widgets of this spec, and gives those of a later one.
+async fn two_namespaces(site: &Site, count: u32, spec: Value) -> Objects {
     let (all, [broken, healthy]) =
         (site.resource.objects(&site.cluster), ["a", "b"].map(|end| format!("{}-{end}", site.namespace)));
-    for (namespace, prefix, count) in [(&broken, "hanging", hanging), (&healthy, "healthy", 20)] {
+    for (namespace, prefix, count, spec) in [(&broken, "hanging", count, spec), (&healthy, "healthy", 20, stale())] {
         site.cluster.create_namespace(namespace).await;
-        let widget = |n| site.resource.object(&format!("{prefix}-{n:03}"), json!({"spec": {"stale": true}}));
+        let widget = |n| site.resource.object(&format!("{prefix}-{n:03}"), json!({"spec": spec}));
         all.within(namespace).create_all((0..count).map(widget)).await;
     }
+    all.within(&healthy)
+}
+
+fn stale() -> Value {
+    json!({"stale": true})
+}
+
+/// Deletes hang in the namespace that is listed first, as they do behind a broken webhook.
+async fn assert_a_healthy_namespace_goes_first(mode: Mode, hanging: u32, spec: Value, concurrency: Option<usize>) {
+    let site = Site::new().await;
+    let (all, healthy) = (site.resource.objects(&site.cluster), two_namespaces(&site, hanging, spec).await);
     let deletes = Hang::start(&site.proxy, Fault::Hold, is_hanging_delete);
     let mut spec = concurrency.map_or(json!({}), |concurrency| json!({"limits": {"concurrency": concurrency}}));
     spec["triggers"] = match mode {
@@ -44,7 +54,7 @@ async fn assert_a_healthy_namespace_goes_first(mode: Mode, hanging: u32, concurr
     };
     let sexton = Process::spawn("sexton", SEXTON.command_as(site.proxy.user(), args));
 
-    deletes.meanwhile("the healthy namespace is emptied", async || all.within(&healthy).names().await.is_empty()).await;
+    deletes.meanwhile("the healthy namespace is emptied", async || healthy.names().await.is_empty()).await;
     assert!(deletes.count() <= concurrency.unwrap_or(DEFAULT_CONCURRENCY), "{} deletes hang at once", deletes.count());
 
     deletes.end();
@@ -56,22 +66,41 @@ async fn assert_a_healthy_namespace_goes_first(mode: Mode, hanging: u32, concurr
 
 #[tokio::test]
 async fn a_watch_works_past_a_namespace_whose_deletes_hang() {
-    assert_a_healthy_namespace_goes_first(Mode::Watch, 500, None).await;
+    assert_a_healthy_namespace_goes_first(Mode::Watch, 500, stale(), None).await;
 }
 
 #[tokio::test]
 async fn a_watch_with_little_concurrency_works_past_a_namespace_whose_deletes_hang() {
-    assert_a_healthy_namespace_goes_first(Mode::Watch, 40, Some(4)).await;
+    assert_a_healthy_namespace_goes_first(Mode::Watch, 40, stale(), Some(4)).await;
 }
 
 #[tokio::test]
 async fn once_works_past_a_namespace_whose_deletes_hang() {
-    assert_a_healthy_namespace_goes_first(Mode::Once, 500, None).await;
+    assert_a_healthy_namespace_goes_first(Mode::Once, 500, stale(), None).await;
 }
 
 #[tokio::test]
 async fn a_sweep_with_little_concurrency_works_past_a_namespace_whose_deletes_hang() {
-    assert_a_healthy_namespace_goes_first(Mode::Sweep, 40, Some(4)).await;
+    assert_a_healthy_namespace_goes_first(Mode::Sweep, 40, stale(), Some(4)).await;
+}
+
+#[tokio::test]
+async fn once_works_past_more_hanging_objects_than_it_keeps_in_memory() {
+    let large = json!({"stale": true, "filler": "x".repeat(200_000)});
+    assert_a_healthy_namespace_goes_first(Mode::Once, 70, large, Some(4)).await;
+}
+
+#[tokio::test]
+async fn a_watch_works_past_a_namespace_whose_deletes_keep_failing() {
+    let site = Site::new().await;
+    let healthy = two_namespaces(&site, 40, stale()).await;
+    let later = Fault::Answer { status: 503, headers: vec![("retry-after", "60".into())], body: String::new() };
+    site.proxy.inject(later, is_hanging_delete);
+    let _replica = start(&site, json!({"limits": {"concurrency": 4}})).await;
+
+    let failed = || site.proxy.requests(is_hanging_delete).len();
+    eventually("the healthy namespace is emptied", async || healthy.names().await.is_empty() || failed() > 4).await;
+    assert!(failed() <= 4, "it waited for the retries");
 }
 
 /// One rule must read the pods again before each delete. The other needs no facts.

@@ -61,3 +61,24 @@ async fn restarts_do_not_refill_the_cap_of_a_sweep_on_start_but_a_slot_or_a_trig
     scene.unasked_runs(&replica, "sweep").await;
     assert_eq!(scene.deletes().len(), 6);
 }
+
+#[tokio::test]
+async fn without_a_schedule_a_start_refills_the_cap_after_an_hour_but_a_resumed_sweep_does_not() {
+    let scene = Scene::new().await;
+    scene.seed_stale("sweep", 10).await;
+    let job = scene.job("sweep", json!({"triggers": {"onStart": true}, "limits": {"maxActions": 2}}));
+    let unfinished = json!({"since": minutes_ago(90), "trigger": null});
+    for (unfinished, deletes) in [(json!(null), 2), (unfinished, 2), (json!(null), 4)] {
+        if !scene.deletes().is_empty() {
+            let edit = |state: &mut testbed::state::JobState| {
+                state.progress["capRenewedAt"] = json!(minutes_ago(90));
+                state.progress["unfinished"] = unfinished;
+            };
+            scene.state.edit("sweep", edit).await;
+        }
+        let replica = scene.start(&[&job]).await;
+        wait_for_at_least(&replica, RUNS, &[], 1.0).await;
+        stop(replica).await;
+        assert_eq!(scene.deletes().len(), deletes);
+    }
+}
