@@ -15,7 +15,7 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn a_module_imports_only_from_those_above_it_in_the_architecture() {
     let page = fs::read_to_string(format!("{ROOT}/docs/architecture.md")).unwrap();
-    let row = Regex::new(r"(?m)^\| `(\w+)` \|").unwrap();
+    let row = Regex::new(r"(?m)^\| `([a-z]+)` \|").unwrap();
     let modules: Vec<_> = row.captures_iter(&page).map(|row| row[1].to_owned()).collect();
     let folders = fs::read_dir(format!("{ROOT}/src")).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
     assert_eq!(modules.len(), folders.count());
