@@ -193,6 +193,10 @@ impl<'a> Fleet<'a> {
                 let status = fs::read_to_string(format!("{folder}/status")).unwrap_or_default();
                 let field = |name| status.split_whitespace().skip_while(|word| *word != name).nth(1)?.parse().ok();
                 let most = self.usage.get();
+                // A process that is still being started has one thread, and all the descriptors of the test.
+                if field("Threads:").is_none_or(|threads| threads < 2) {
+                    continue;
+                }
                 self.usage.set(Usage {
                     mebibytes: most.mebibytes.max(field("VmHWM:").unwrap_or(0) / 1024),
                     threads: most.threads.max(field("Threads:").unwrap_or(0)),
