@@ -73,6 +73,7 @@ impl Machine {
         }
         self.objects.advance(&mut commands);
         self.check_for_gap(now);
+        self.objects.timers.save_watched_at();
         commands.extend(self.finished_run(now).map(Command::FinishRun));
         commands
     }

@@ -57,6 +57,7 @@ impl Timers {
         // For the timers that are left, the gap goes on until the first lists have ended.
         if let Some(watched_at) = watched_at.filter(|_| store.has_timers()) {
             timers.watched_at = watched_at;
+            timers.saved_at = store.progress(|progress| progress.watched_at);
         }
         timers
     }
@@ -65,11 +66,15 @@ impl Timers {
     pub fn watched(&mut self, now: Time) {
         self.restart_after_gap(self.watched_at, now, Some(now));
         self.watched_at = now;
-        let is_due = self.saved_at.is_none_or(|saved_at| now - saved_at > self.heartbeat);
+    }
+
+    /// A timer can start before the first lists have ended, and must not be saved without this.
+    pub fn save_watched_at(&mut self) {
+        let is_due = self.saved_at.is_none_or(|saved_at| self.watched_at - saved_at > self.heartbeat);
         if is_due && !self.tolerances.is_empty() && self.store.has_timers() {
-            self.saved_at = Some(now);
+            self.saved_at = Some(self.watched_at);
             self.store.edit_progress(|progress| {
-                progress.watched_at = Some(now);
+                progress.watched_at = self.saved_at;
                 progress.is_watched_at_of_format_1 = false;
             });
         }

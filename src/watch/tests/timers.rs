@@ -172,3 +172,13 @@ fn an_object_that_is_held_as_unwatched_costs_nothing_until_the_watch_is_back() {
     assert_eq!((watch.counts(), watch.machine.next_wake()), ("1 hold (unwatched)".into(), None));
     only_write(watch.receive(Event::Watching));
 }
+
+#[test]
+fn a_timer_that_starts_during_the_first_list_outlasts_a_fail_over() {
+    let mut watch = Watch::new(AFTER_A_WEEK);
+    watch.receive(Event::Listing);
+    watch.receive(Event::Listed(stale("a")));
+    let mut next = watch.hand_over(35);
+    next.list(0, &[stale("a")]);
+    assert_eq!(fires_at(next), 7 * DAY);
+}
