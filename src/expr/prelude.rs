@@ -11,8 +11,8 @@ pub const PRELUDE: &[(&str, &str)] = &[
     ("hasLabels(o, wanted)", "wanted.all(key, o.metadata.?labels[key] == optional.of(string(wanted[key])))"),
     (
         "matchesSelector(o, selector)",
-        "hasLabels(o, selector.?matchLabels.orValue({}))
-         && selector.?matchExpressions.orValue([]).all(e, cel.bind(value, o.metadata.?labels[e.key], {
+        "hasLabels(o, dyn(selector).?matchLabels.orValue({}))
+         && dyn(selector).?matchExpressions.orValue([]).all(e, cel.bind(value, o.metadata.?labels[e.key], {
               'Exists': value.hasValue(),
               'DoesNotExist': !value.hasValue(),
               'In': value.hasValue() && value.value() in e.?values.orValue([]),
@@ -42,12 +42,12 @@ pub const PRELUDE: &[(&str, &str)] = &[
     ),
     (
         "configMapNames(o)",
-        "cel.bind(spec, podSpec(o), cel.bind(volumes, spec.?volumes.orValue([]), cel.bind(containers,
+        "cel.bind(spec, dyn(podSpec(o)), cel.bind(volumes, spec.?volumes.orValue([]), cel.bind(containers,
            spec.?containers.orValue([]) + spec.?initContainers.orValue([]) + spec.?ephemeralContainers.orValue([]),
            (volumes.map(v, v.?configMap.name)
             + volumes.map(v, v.?projected.sources.orValue([]).map(source, source.?configMap.name)).flatten()
             + containers.map(c, c.?envFrom.orValue([]).map(source, source.?configMapRef.name)).flatten()
             + containers.map(c, c.?env.orValue([]).map(e, e.?valueFrom.configMapKeyRef.name)).flatten()
-           ).filter(name, name.hasValue()).map(name, name.value()))))",
+           ).filter(name, name.hasValue()).map(name, string(name.value())))))",
     ),
 ];

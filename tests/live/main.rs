@@ -3,7 +3,10 @@
 mod actions;
 mod agreement;
 mod alerts;
+mod approval;
 mod authoring;
+mod cascade;
+mod cel;
 mod chart;
 mod clock;
 mod control_plane;
@@ -34,6 +37,7 @@ mod serverless;
 mod state;
 mod sweep;
 mod timers;
+mod types;
 mod undo;
 mod upstream;
 mod watching;

@@ -1,10 +1,14 @@
 //! Tests of the binary that need no control plane.
 
 mod desk;
+mod dumps;
 mod forms;
 mod guards;
 mod layout;
 mod library;
 mod limits;
 mod mistakes;
+mod mutants;
 mod properties;
+mod protections;
+mod types;
