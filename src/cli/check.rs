@@ -1,13 +1,15 @@
 //! `sexton check`: validates jobs offline and shows when they run.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::{TimeDelta, Utc};
 
-use super::Outcome;
 use super::options::{self, Global};
-use crate::job::Job;
+use super::{Outcome, files, output};
+use crate::job::{Error, Job, types};
+use crate::model::resource::Resource;
+use crate::model::schema::{self, Type};
 use crate::model::time::Time;
 
 const SLOTS_SHOWN: usize = 3;
@@ -17,20 +19,43 @@ pub struct Args {
     /// Job files, folders of them, or builtin:NAME
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also check the fields of the custom resources that this file, or folder, defines
+    #[arg(long, value_name = "FILE")]
+    crd: Vec<PathBuf>,
     /// Show the runs after this time instead of now
     #[arg(long, value_name = "TIME", value_parser = options::instant)]
     at: Option<Time>,
 }
 
 pub fn execute(args: &Args, global: &Global) -> Outcome {
+    let jobs = global.jobs(&args.paths)?;
+    let custom = args.crd.iter().map(|path| custom_resources(path)).collect::<Result<Vec<_>, _>>()?.concat();
     let mut out = std::io::stdout().lock();
-    for job in global.jobs(&args.paths)? {
+    for (job, unchecked) in jobs.iter().zip(types::check_offline(&jobs, custom)?) {
         writeln!(out, "{}: ok", job.name)?;
-        for line in describe(&job, args.at.unwrap_or_else(Utc::now)) {
+        let unchecked = unchecked.iter().map(|what| format!("not checked: {}", output::printable(what)));
+        let revision = format!("revision {}", job.revision);
+        for line in describe(job, args.at.unwrap_or_else(Utc::now)).into_iter().chain([revision]).chain(unchecked) {
             writeln!(out, "  {line}")?;
         }
     }
     Ok(())
+}
+
+/// Other objects are passed over, since CRDs often come with an operator's other manifests.
+fn custom_resources(path: &Path) -> Result<Vec<(Resource, Type)>, Error> {
+    let mut found = Vec::new();
+    for file in files::data_files(path)? {
+        let documents = files::parse(&file, files::MAX_DUMP_BYTES)?;
+        for crd in documents.iter().filter(|document| document.value["kind"] == "CustomResourceDefinition") {
+            let read = schema::of_crd(&crd.value);
+            found.extend(read.map_err(|error| crd.locate(Error::at(error.path().to_string(), error.inner())))?);
+        }
+    }
+    if found.is_empty() {
+        return Err(Error::in_file(&path.display().to_string(), "there is no CustomResourceDefinition here"));
+    }
+    Ok(found)
 }
 
 fn describe(job: &Job, now: Time) -> Vec<String> {

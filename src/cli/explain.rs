@@ -10,7 +10,7 @@ use crate::cluster::{Address, Cluster, Query};
 use crate::decide::{Decision, KnownFacts, Step, reason};
 use crate::expr::{Answer, Question, Source};
 use crate::facts::View;
-use crate::job::Job;
+use crate::job::{Job, types};
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::{self, Time};
@@ -37,7 +37,8 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let jobs = global.jobs(std::slice::from_ref(&args.path))?;
+    let paths = std::slice::from_ref(&args.path);
+    let jobs = if args.from.is_empty() { global.jobs(paths)? } else { global.offline_jobs(paths)? };
     let (kind, namespace, name) = match args.object.split('/').collect::<Vec<_>>()[..] {
         [kind, name] if !name.is_empty() => (kind, args.namespace.as_deref(), name),
         [kind, namespace, name] if !name.is_empty() => (kind, Some(namespace), name),
@@ -57,6 +58,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
                 Default::default()
             });
             let Some(resource) = targets.iter().find(|target| target.is(&resource)) else { continue };
+            types::check(job, &engine.cluster.schemas(job).await?)?;
             let lines = match sources.reread(&Address::new(resource, &object.namespace, name)).await? {
                 Some(object) => {
                     let (view, mut steps) =
@@ -164,7 +166,7 @@ fn fact(job: &Job, facts: &dyn KnownFacts, question: &Question) -> String {
                         .map(|more| format!("and {more} more"));
                     bucket.objects().rev().take(NAMES_SHOWN).chain(more.as_deref()).collect::<Vec<_>>().join(", ")
                 }
-                Answer::Pending | Answer::Unknown => "could not be read".to_owned(),
+                Answer::Pending | Answer::Unknown(_) => "could not be read".to_owned(),
             };
             format!("related {}: {found}", job.related[source].name)
         }

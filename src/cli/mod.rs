@@ -1,5 +1,6 @@
 //! The commands, one to a file.
 
+mod approve;
 mod check;
 mod dump;
 mod explain;
@@ -73,6 +74,8 @@ enum Command {
     Status(status::Args),
     /// Have the leader run a job now
     Trigger(trigger::Args),
+    /// Let a job's current revision go ahead with a mass change
+    Approve(approve::Args),
     /// Stop one job, or all, until `resume`
     Pause(pause::Args),
     /// Undo `pause`, or let a job go on whose state could not be read
@@ -148,6 +151,7 @@ async fn execute(command: Command, global: Global) -> Outcome {
         Command::Schema => Ok(writeln!(std::io::stdout(), "{:#}", schema::for_editors())?),
         Command::Status(args) => status::execute(args, &global).await,
         Command::Trigger(args) => trigger::execute(args, &global).await,
+        Command::Approve(args) => approve::execute(args, &global).await,
         Command::Pause(args) => pause::pause(args, &global).await,
         Command::Resume(args) => pause::resume(args, &global).await,
         Command::Rbac(args) => rbac::execute(&args, &global),

@@ -1,20 +1,21 @@
 //! `sexton once`: one sweep now.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write, stderr, stdin};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::Instant;
+use tracing::warn;
 
 use super::options::Global;
 use super::{Failure, Outcome, interrupted, output};
 use crate::cluster::Error;
-use crate::job::Job;
+use crate::job::{Job, types};
 use crate::observe::log::{self, BARS};
 use crate::runtime::Engine;
-use crate::sweep::{self, Mode, sweep};
+use crate::sweep::{self, Mode, look, sweep};
 use crate::write::Writer;
 
 const BAR: &str = "{prefix} {wide_bar} {pos}/{len} objects, {rate}, {eta} left";
@@ -24,6 +25,9 @@ pub struct Args {
     /// Job files, folders of them, or builtin:NAME
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Do not ask before a job affects more objects than its limits.approveAbove
+    #[arg(long, short)]
+    yes: bool,
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
@@ -31,11 +35,21 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let engine = global.engine(&jobs, true).await?;
     let interrupted = interrupted()?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
+    let can_ask = stdin().is_terminal() && stderr().is_terminal();
     let sweeps = async {
         engine.prune_archive().await;
         for writer in writers {
+            let job = &writer.sources.job;
+            let is_guarded = job.may_need_approval() && !job.dry_run && !args.yes;
+            if is_guarded && can_ask && !is_approved(&writer).await {
+                failures.push(format!("{}: not approved, so nothing was written", job.name));
+                continue;
+            }
             let started = Instant::now();
             let report = with_progress(&writer).await;
+            if let Some(excess) = report.impact.excess(job).filter(|_| is_guarded && !can_ask) {
+                warn!(job = job.name, "went on without approval, with no terminal to ask on, for {excess}");
+            }
             failures.extend(report.failure().map(|failure| format!("{}: {failure}", writer.sources.job.name)));
             // The counts come after the audit lines.
             log::flush(Duration::from_secs(1));
@@ -61,6 +75,16 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     }
 }
 
+/// Looks first, and asks if the job would affect too many objects.
+async fn is_approved(writer: &Writer) -> bool {
+    let job = &writer.sources.job;
+    let Some(cause) = look(&writer.sources, None).await.objection(job) else { return true };
+    log::flush(Duration::from_secs(1));
+    eprint!("{} {}.\nGo on? [y/N] ", job.name, output::printable(&cause));
+    let answer = tokio::task::spawn_blocking(|| stdin().lines().next()).await;
+    matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+}
+
 /// The jobs to sweep, and what is wrong with those that cannot be. All are resolved before any
 /// is swept, so that a bad job stops the command while nothing has been written.
 pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<Writer>, Vec<String>), Failure> {
@@ -71,11 +95,17 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
         if passes_over(&writer.sources.job) {
             continue;
         }
-        match writer.sources.targets().await {
-            Ok(targets) if targets.is_empty() => {
-                eprintln!("{name}: not applicable: {} is not installed", writer.sources.job.target.resources.join(", "))
+        let sources = writer.sources.clone();
+        match async { Ok((sources.targets().await?, sources.cluster.schemas(&job).await?)) }.await {
+            Ok((targets, schemas)) => {
+                types::check(&job, &schemas)?;
+                if targets.is_empty() {
+                    eprintln!("{name}: not applicable: {} is not installed", job.target.resources.join(", "));
+                    continue;
+                }
+                sources.warn_of_missing_namespaces().await;
+                writers.push(writer);
             }
-            Ok(_) => writers.push(writer),
             Err(error @ (Error::Config(_) | Error::Resource(crate::model::resource::Error::Ambiguous { .. }))) => {
                 return Err(Failure::Usage(format!("{name}: {error}")));
             }

@@ -12,7 +12,7 @@ use crate::cluster::{Address, Cluster, Connection};
 use crate::facts::Assumptions;
 use crate::job::selector::is_dns_name;
 use crate::job::spec::{Rate, Span, Text};
-use crate::job::{Job, Setting, load};
+use crate::job::{Job, Setting, load, types};
 use crate::model::quantity;
 use crate::model::resource::built_in;
 use crate::model::time::{self, Time};
@@ -64,6 +64,13 @@ pub struct Global {
 impl Global {
     pub fn jobs(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Job>>, Failure> {
         Ok(load::jobs(files::job_documents(paths)?, &self.settings)?.into_iter().map(Arc::new).collect())
+    }
+
+    /// For work without a cluster, where the built-in kinds are checked by the schemas in the binary.
+    pub fn offline_jobs(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Job>>, Failure> {
+        let jobs = self.jobs(paths)?;
+        types::check_offline(&jobs, Vec::new())?;
+        Ok(jobs)
     }
 
     /// What a run with these flags would know, and a dump does not.

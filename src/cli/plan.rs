@@ -10,8 +10,7 @@ use serde::Serialize;
 use super::once::{conclude, passes_over, runnable};
 use super::options::{self, Format, Global};
 use super::{Failure, Outcome, dump, output};
-use crate::decide::Tally;
-use crate::decide::Verdict;
+use crate::decide::{Impact, Tally, Verdict};
 use crate::job::Job;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
@@ -56,17 +55,17 @@ struct Line<'a> {
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let jobs = global.jobs(&args.paths)?;
     if !args.from.is_empty() {
-        return from_dump(&args, global, &jobs).await;
+        return from_dump(&args, global, &global.offline_jobs(&args.paths)?).await;
     }
+    let jobs = global.jobs(&args.paths)?;
     let engine = global.engine(&jobs, false).await?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
     for writer in writers {
         let printer =
             Mutex::new(Printer::new(&writer.sources.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
         let report = sweep(&writer, Mode::Plan { at: args.at, show: &|decided| printer.lock().add(decided) }).await;
-        printer.into_inner().finish(&report.tally)?;
+        printer.into_inner().finish(&report.tally, &report.impact)?;
         failures.extend(report.failure().map(|failure| format!("{}: {failure}", writer.sources.job.name)));
     }
     conclude(&failures)
@@ -83,7 +82,7 @@ async fn from_dump(args: &Args, global: &Global, jobs: &[Arc<Job>]) -> Outcome {
             tally.add(decided.decision.verdict, decided.decision.reason.as_ref(), 1);
             printer.add(&decided);
         }
-        printer.finish(&tally)?;
+        printer.finish(&tally, &rehearsal.impact())?;
         failures.extend(tally.failure().map(|failure| format!("{}: {failure}", job.name)));
     }
     conclude(&failures)
@@ -140,7 +139,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn finish(mut self, tally: &Tally) -> io::Result<()> {
+    fn finish(mut self, tally: &Tally, impact: &Impact) -> io::Result<()> {
         self.written?;
         if self.format == Format::Table {
             self.rows.sort_by_key(|(verdict, _)| *verdict);
@@ -152,6 +151,15 @@ impl<'a> Printer<'a> {
             }
             writeln!(self.out, "{}: {} objects; nothing was written", self.job.name, tally.total())?;
             output::counts(&mut self.out, tally)?;
+        }
+        let Job { name, revision, .. } = self.job;
+        if let Some(excess) = impact.excess(self.job) {
+            let note =
+                format!("{name}: as a new job, revision {revision} needs approval, since it would affect {excess}");
+            match self.format {
+                Format::Table => writeln!(self.out, "{}", output::printable(&note))?,
+                Format::Json => eprintln!("{}", output::printable(&note)),
+            }
         }
         self.out.flush()
     }

@@ -36,12 +36,14 @@ fn account(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn execute(args: &Args, global: &Global) -> Outcome {
-    let jobs = global.jobs(&args.paths)?;
+    let jobs = global.offline_jobs(&args.paths)?;
     let mut catalog = BUILT_IN.clone();
     let mut needed = BTreeSet::new();
     for job in &jobs {
         let selections = job.related.iter().map(|related| &related.selection).chain([&job.target]);
-        selections.flat_map(|selection| &selection.resources).try_for_each(|name| learn(&mut catalog, name))?;
+        let mut names =
+            selections.flat_map(|selection| selection.resources.iter().chain(&selection.optional_resources));
+        names.try_for_each(|name| learn(&mut catalog, name))?;
         needed.extend(permissions::needed(job, &|selection| selection.resources_in(&catalog).unwrap_or_default()));
     }
     if let Some(namespace) = &args.install.leader_election_namespace {

@@ -45,7 +45,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         let job = |(name, state): (&String, &Report)| {
             let summary = &state.summary;
             let (reason, message) = state_of(name, state);
-            json!({"name": name, "state": reason, "message": message, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
+            json!({"name": name, "state": reason, "message": message, "revision": state.revision, "backlog": summary.backlog.objects, "backlogSince": summary.backlog.since,
                 "lastRun": summary.last_run, "lastSuccess": summary.last_success, "nextRun": summary.next_run, "counts": summary.tally})
         };
         return Ok(writeln!(

@@ -13,7 +13,7 @@ use crate::decide::{Decision, Verdict, reason};
 use crate::facts::{Assumptions, Dump};
 use crate::job::cases::{self, Case, Expectation, Suite};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
-use crate::job::{Error, Job, Setting, load};
+use crate::job::{Error, Job, Setting, load, types};
 use crate::model::Object;
 use crate::model::nearest;
 use crate::model::time::{self, Time};
@@ -227,6 +227,7 @@ impl Trial<'_> {
             params.into_iter().map(|(name, value)| Setting { job: None, name, text: value.to_string(), value });
         let jobs = load::jobs(documents, &self.settings.iter().cloned().chain(settings).collect::<Vec<_>>())?;
         let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
+        types::check_offline(&jobs, Vec::new())?;
         Ok(self.compiled.entry(key).or_insert(jobs).clone())
     }
 

@@ -14,6 +14,7 @@ pub const RECHECK: TimeDelta = TimeDelta::seconds(3);
 pub struct Circumstances {
     /// The object is a Secret, and the archive does not take Secrets.
     pub cannot_be_archived: bool,
+    pub awaits_approval: bool,
     /// One of the job's watches is down or still listing.
     pub is_unwatched: bool,
     pub is_state_full: bool,
@@ -26,6 +27,8 @@ impl Circumstances {
     pub fn hold(&self, job: &Job, rule: &Rule, now: Time) -> Option<(&'static str, Option<Time>)> {
         if self.cannot_be_archived && rule.action.archives() {
             Some((reason::SECRET_NOT_ARCHIVED, None))
+        } else if self.awaits_approval && rule.action.needs_approval() {
+            Some((reason::NEEDS_APPROVAL, None))
         } else if self.is_unwatched && rule.for_.is_some() {
             Some((reason::UNWATCHED, None))
         } else if self.is_state_full && rule.action.needs_a_record() && !job.dry_run {

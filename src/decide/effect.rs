@@ -30,20 +30,18 @@ pub fn intent(
     if once.is_some_and(|once| input.memory.has_sent(once)) {
         return Ok(None);
     }
-    let (change, takes_away) = match &rule.action {
-        Action::Delete(delete) => (Some(Change::Delete(delete.propagation, delete.grace_period_seconds)), true),
-        Action::Evict(evict) => (Some(Change::Evict(evict.grace_period_seconds)), true),
-        Action::Report { event: false, .. } => (None, false),
+    let change = match &rule.action {
+        Action::Delete(delete) => Some(Change::Delete(delete.propagation, delete.grace_period_seconds)),
+        Action::Evict(evict) => Some(Change::Evict(evict.grace_period_seconds)),
+        Action::Report { event: false, .. } => None,
         Action::Report { reason, .. } => {
             let upcoming = upcoming.map(|due| format!("; the job acts on this object at {}", time::format(due)));
             let message = format!("Sexton job {}: {reason}{}", job.name, upcoming.unwrap_or_default());
             let occasion = due.map(|due| format!("-{}", digest(&[&time::format(due)], 8)));
             let id = digest(&identity, 12) + &occasion.unwrap_or_default();
-            (Some(Change::Event(event(input, rule, &id, &message))), false)
+            Some(Change::Event(event(input, rule, &id, &message)))
         }
-        Action::Mark { field, set, remove } => {
-            (if_changed(object, marks(scope, *field, set, remove)?)?, !remove.is_empty())
-        }
+        Action::Mark { field, set, remove } => if_changed(object, marks(scope, *field, set, remove)?)?,
         Action::Taint { add, key, value, effect } => {
             let mut taint = json!({"key": key, "effect": effect});
             if let Some(value) =
@@ -51,14 +49,14 @@ pub fn intent(
             {
                 taint["value"] = value.into();
             }
-            (taints(object, &taint, *add)?, !add || taint["effect"] == "NoExecute")
+            taints(object, &taint, *add)?
         }
-        Action::Patch(merge) => (if_changed(object, checked_patch(object, scope.json(merge)?)?)?, true),
+        Action::Patch(merge) => if_changed(object, checked_patch(object, scope.json(merge)?)?)?,
         Action::CreateJob { namespace, env, template, .. } => {
             let namespace = namespace.as_deref().unwrap_or(&object.namespace);
             let environment = environment(input, rule, scope, env)?;
             let created = batch_job(input, rule, &digest(&identity, 12), namespace, template, &environment);
-            (Some(Change::CreateJob(created)), false)
+            Some(Change::CreateJob(created))
         }
         Action::CloudEvent { type_, data, .. } => {
             let event = json!({
@@ -71,10 +69,10 @@ pub fn intent(
                 "datacontenttype": "application/json",
                 "data": data.as_ref().map_or_else(|| Ok(object.reference()), |data| scope.json(data))?,
             });
-            (Some(Change::CloudEvent(event)), false)
+            Some(Change::CloudEvent(event))
         }
     };
-    Ok(change.map(|change| Intent { object: object.detached(), change, takes_away, once }))
+    Ok(change.map(|change| Intent { object: object.detached(), change, takes_away: rule.action.takes_away(), once }))
 }
 
 fn failed<T>(message: &str) -> Result<T, Error> {

@@ -1,5 +1,6 @@
 //! Related objects by key. It keeps of each only the value that the job asked for.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -51,7 +52,8 @@ pub enum Entry {
     /// An expression failed on it, so every key that starts with one of these is unknown.
     Unknown {
         prefixes: Vec<Key>,
-        cause: String,
+        /// Names the expression and the object.
+        cause: Arc<str>,
     },
 }
 
@@ -69,7 +71,9 @@ impl Entry {
         }
         let scope = Scope::new(&job.library, &object.document(), Arc::new(NoFacts), allowance);
         let prefix = Vec::from_iter(source.by_namespace.then(|| object.namespace.clone()));
+        let part = Cell::new("when");
         let keys = || -> Result<Vec<Key>, expr::Error> {
+            part.set("key");
             match &source.key {
                 Some(_) if source.order.is_some() => Ok(vec![group(source, object, &scope)?.into()]),
                 Some(key) => Ok(BTreeSet::from_iter(scope.texts(key)?)
@@ -84,6 +88,7 @@ impl Entry {
                 return Ok(None);
             }
             let keys = keys()?;
+            part.set("value");
             let value = match (&source.order, &source.value) {
                 _ if keys.is_empty() => return Ok(None),
                 (Some(order), _) => scope.rank(order)?,
@@ -98,8 +103,8 @@ impl Entry {
             // Leaving an object out of a ranking spares more, never fewer; its own decision reports the error.
             Err(_) if source.order.is_some() => Ok(None),
             Err(error) => {
-                let prefixes = keys().unwrap_or_else(|_| vec![prefix.clone().into()]);
-                Ok(Some(Self::Unknown { prefixes, cause: format!("related {} on {object}: {error}", source.name) }))
+                let cause = format!("related.{}.{} fails on {object}: {error}", source.name, part.get()).into();
+                Ok(Some(Self::Unknown { prefixes: keys().unwrap_or_else(|_| vec![prefix.clone().into()]), cause }))
             }
         }
     }
@@ -124,15 +129,15 @@ pub(super) fn ranking(source: &Related, object: &Object, scope: &Scope) -> Resul
 #[derive(Default)]
 pub struct Index {
     buckets: HashMap<Key, Arc<Bucket>>,
-    /// How many objects make each prefix unknown.
-    unknown: HashMap<Key, usize>,
+    /// Why each of these prefixes is unknown, with one cause for each object.
+    unknown: HashMap<Key, BTreeSet<Arc<str>>>,
 }
 
 impl Index {
     pub fn get(&self, key: &[String]) -> Answer<Arc<Bucket>> {
         static EMPTY: LazyLock<Arc<Bucket>> = LazyLock::new(Arc::default);
-        if (0..=key.len()).any(|length| self.unknown.contains_key(&key[..length])) {
-            return Answer::Unknown;
+        if let Some(causes) = (0..=key.len()).find_map(|length| self.unknown.get(&key[..length])) {
+            return Answer::Unknown(causes.first().cloned());
         }
         Answer::Known(self.buckets.get(key).unwrap_or(&EMPTY).clone())
     }
@@ -141,7 +146,7 @@ impl Index {
     pub fn insert<'e>(&mut self, object: &Arc<str>, entry: &'e Entry) -> &'e [Key] {
         for key in entry.keys() {
             match entry {
-                Entry::Unknown { .. } => *self.unknown.entry(key.clone()).or_default() += 1,
+                Entry::Unknown { cause, .. } => _ = self.unknown.entry(key.clone()).or_default().insert(cause.clone()),
                 Entry::Value { value, .. } => {
                     let bucket = Arc::make_mut(self.buckets.entry(key.clone()).or_default());
                     bucket.data.take();
@@ -156,9 +161,11 @@ impl Index {
     pub fn remove<'e>(&mut self, object: &Arc<str>, entry: &'e Entry) -> &'e [Key] {
         for key in entry.keys() {
             match entry {
-                Entry::Unknown { .. } => {
-                    if let Some(count) = self.unknown.remove(key).filter(|count| *count > 1) {
-                        self.unknown.insert(key.clone(), count - 1);
+                Entry::Unknown { cause, .. } => {
+                    let Some(mut causes) = self.unknown.remove(key) else { continue };
+                    causes.remove(cause);
+                    if !causes.is_empty() {
+                        self.unknown.insert(key.clone(), causes);
                     }
                 }
                 Entry::Value { value, .. } => {

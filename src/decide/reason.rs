@@ -3,6 +3,10 @@
 /// The object carries `sexton.dev/keep`.
 pub const KEEP: &str = "keep";
 pub const SYSTEM_NAMESPACE: &str = "system-namespace";
+/// Kubernetes itself made it, and needs it.
+pub const SYSTEM_OBJECT: &str = "system-object";
+/// Deleting it would also delete an object that carries `sexton.dev/keep`.
+pub const HOLDS_KEPT: &str = "holds-kept";
 /// This job deleted it before, and somebody restored it.
 pub const RESTORED: &str = "restored";
 /// Among the newest that the rule's `keep` spares.
@@ -17,6 +21,8 @@ pub const UNCHANGED: &str = "unchanged";
 pub const EXPRESSION: &str = "expression";
 
 pub const DRY_RUN: &str = "dry-run";
+/// The job is new or edited, and would affect more objects than `limits.approveAbove`.
+pub const NEEDS_APPROVAL: &str = "needs-approval";
 pub const MAX_ACTIONS: &str = "max-actions";
 pub const MAX_RUNNING: &str = "max-running";
 pub const DISRUPTION_BUDGET: &str = "disruption-budget";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::index::{Bucket, ranking};
-use super::{Decision, Input, KnownFacts, Step, Timer, Unfinished, Verdict, effect, protection, reason};
+use super::{Decision, Input, KnownFacts, Step, Timer, Unfinished, Verdict, dependents, effect, protection, reason};
 use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
 use crate::job::{Action, Keep, Rule};
 use crate::model::time::{self, Time};
@@ -17,7 +17,7 @@ impl Facts for AsFacts {
             Source::Related(source) => match self.0.related(source, &question.key) {
                 Answer::Known(bucket) => Answer::Known(bucket.data()),
                 Answer::Pending => Answer::Pending,
-                Answer::Unknown => Answer::Unknown,
+                Answer::Unknown(cause) => Answer::Unknown(cause),
             },
         }
     }
@@ -125,6 +125,13 @@ impl<'a> Trial<'a, '_> {
             return Ok(Some(Decision::new(Verdict::Hold, Some(index), Some(reason))));
         }
 
+        if let Some(kept) = self.kept_dependent(rule)? {
+            let message = format!("the delete would take {kept} with it");
+            self.say(|| format!("is held by the protection `{}`: {message}", reason::HOLDS_KEPT));
+            let held = Decision::new(Verdict::Hold, Some(index), Some(reason::HOLDS_KEPT.into()));
+            return Ok(Some(Decision { message: Some(message), ..held }));
+        }
+
         self.say(|| due.map_or("is due".into(), |due| format!("has been due since {}", time::format(due))));
         self.part = "action";
         let intent = effect::intent(&self.input, &self.scope, rule, due, self.waiting.map(|(due, _)| due))?;
@@ -182,6 +189,13 @@ impl<'a> Trial<'a, '_> {
         Ok(newer < keep.newest)
     }
 
+    fn kept_dependent(&self, rule: &Rule) -> Result<Option<String>, expr::Error> {
+        let Input { job, object, .. } = self.input;
+        let Action::Delete(delete) = &rule.action else { return Ok(None) };
+        let Some(source) = job.cascade.source(&object.resource, delete) else { return Ok(None) };
+        Ok(self.ask(source, dependents::key(object))?.objects().next().map(str::to_owned))
+    }
+
     fn is_selected(&self) -> Result<bool, expr::Error> {
         match self.input.job.selected_namespaces {
             Some(source) => Ok(!self.ask(source, vec![self.input.object.home().to_owned()])?.is_empty()),
@@ -195,7 +209,7 @@ impl<'a> Trial<'a, '_> {
         match self.input.facts.related(source, &question.key) {
             Answer::Known(bucket) => Ok(bucket),
             Answer::Pending => Err(expr::Error::Pending(question)),
-            Answer::Unknown => Err(expr::Error::Unknown(question)),
+            Answer::Unknown(_) => Err(expr::Error::Unknown(question)),
         }
     }
 
@@ -207,11 +221,13 @@ impl<'a> Trial<'a, '_> {
             // The keep mark is how an operator acknowledges an object that a job cannot handle.
             _ if self.input.object.kept => (Verdict::Hold, reason::KEEP, None),
             expr::Error::Unknown(question) => match question.source {
-                Source::Related(source) => (
-                    Verdict::Hold,
-                    reason::RELATED_UNKNOWN,
-                    Some(format!("related {} could not be read", job.related[source].name)),
-                ),
+                Source::Related(source) => {
+                    let mut message = format!("related {} could not be read", job.related[source].name);
+                    if let Answer::Unknown(Some(cause)) = self.input.facts.related(source, &question.key) {
+                        message += &format!(": {cause}");
+                    }
+                    (Verdict::Hold, reason::RELATED_UNKNOWN, Some(message))
+                }
                 Source::Lookup(lookup) => (
                     Verdict::Hold,
                     reason::LOOKUP_UNKNOWN,

@@ -42,11 +42,13 @@ impl Tally {
 
     /// Why these verdicts are not those of a success.
     pub fn failure(&self) -> Option<String> {
-        match (self.of(Verdict::Error), self.count(Verdict::Hold, reason::RELATED_UNKNOWN)) {
-            (0, 0) => None,
-            (0, held) => Some(format!("{held} object(s) held because related objects could not be read")),
-            (errors, _) => Some(format!("{errors} object(s) in error")),
-        }
+        let held = |reason| self.count(Verdict::Hold, reason);
+        let causes = [
+            (self.of(Verdict::Error), "in error"),
+            (held(reason::RELATED_UNKNOWN), "held because related objects could not be read"),
+            (held(reason::NEEDS_APPROVAL), "held until the job is approved"),
+        ];
+        causes.into_iter().find(|(count, _)| *count > 0).map(|(count, cause)| format!("{count} object(s) {cause}"))
     }
 }
 

@@ -35,12 +35,12 @@ impl KnownFacts for Known {
         match &self.0 {
             Answer::Known(index) => index.get(key),
             Answer::Pending => Answer::Pending,
-            Answer::Unknown => Answer::Unknown,
+            Answer::Unknown(_) => Answer::Unknown(None),
         }
     }
 
     fn lookup(&self, _: usize, _: &[String]) -> Answer<Data> {
-        Answer::Unknown
+        Answer::Unknown(None)
     }
 }
 
@@ -179,7 +179,7 @@ rules: [{name: unused, when: true, unless: [{reason: used, when: 'size(related.u
             .map(|decision| said(&decision))
     };
     assert!(matches!(on(Answer::Pending), Err(Unfinished::Needs(question)) if question.key == ["a"]));
-    assert_eq!(on(Answer::Unknown).unwrap(), "hold related-unknown");
+    assert_eq!(on(Answer::Unknown(None)).unwrap(), "hold related-unknown");
     assert_eq!(on(indexed(&job, &[pod(json!({"labels": {"node": "a"}}))])).unwrap(), "hold used");
     assert_eq!(on(indexed(&job, &[pod(json!({"labels": {"node": "b"}}))])).unwrap(), "act");
     assert_eq!(on(indexed(&job, &[pod(json!({}))])).unwrap(), "hold related-unknown");

@@ -197,7 +197,7 @@ macro_rules! collection {
                 Some(self)
             }
             fn equals(&self, other: &dyn Val) -> bool {
-                equal(self, other)
+                equal(self, other).unwrap_or(false)
             }
             fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
                 Box::new(self.clone())

@@ -1,11 +1,14 @@
 //! A job's expressions as compiled.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use cel::IdedExpr;
 use cel::common::value::Val;
 
 use super::lazy::Data;
+use super::syntax::Syntax;
+use crate::model::schema::Type;
 
 /// A place in a job's list of related sources or of lookups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,10 +43,21 @@ pub(super) enum Slot {
     },
 }
 
+/// A variable as it was written, for the type checker.
+pub(super) struct Variable {
+    /// Its name, with its arguments if it has any.
+    pub key: String,
+    pub arguments: Vec<String>,
+    pub syntax: Arc<Syntax>,
+}
+
 /// What the expressions of one job share.
 pub struct Library {
     pub(super) params: Data,
     pub(super) slots: Vec<Slot>,
     pub(super) sources: Vec<Source>,
     pub(super) words: HashSet<String>,
+    /// Keyed by "is from the prelude" and name.
+    pub(super) variables: BTreeMap<(bool, String), Variable>,
+    pub(super) params_type: Type,
 }

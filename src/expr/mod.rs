@@ -1,5 +1,6 @@
-//! CEL: the environment, its functions and its values. The only user of the `cel` crate.
+//! CEL: the environment, its functions, its values and their types. The only user of the `cel` crate.
 
+mod check;
 mod compile;
 mod cost;
 mod failure;
@@ -9,14 +10,17 @@ mod library;
 mod prelude;
 mod quantity;
 mod scope;
+mod syntax;
 mod tree;
 mod value;
 
+pub use check::{Checker, Unchecked, Wanted};
 pub use compile::{CompileError, Compiler};
 pub use cost::Allowance;
 pub use lazy::Data;
 pub use library::{Expr, Library, Source};
 pub use scope::{Answer, Error, Facts, NoFacts, Question, Scope};
+pub use syntax::Syntax;
 
 #[cfg(test)]
 mod tests;

@@ -36,8 +36,8 @@ pub enum Answer<T> {
     Known(T),
     /// Not read yet.
     Pending,
-    /// Could not be read. Never the same as empty.
-    Unknown,
+    /// Could not be read, for this cause if it is known. Never the same as empty.
+    Unknown(Option<Arc<str>>),
 }
 
 pub trait Facts: Send + Sync {
@@ -49,7 +49,7 @@ pub struct NoFacts;
 
 impl Facts for NoFacts {
     fn ask(&self, _: &Question) -> Answer<Data> {
-        Answer::Unknown
+        Answer::Unknown(None)
     }
 }
 

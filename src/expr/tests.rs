@@ -22,7 +22,8 @@ fn evaluate_with(variables: &[(&str, &str)], text: &str) -> Result<Value, String
     for (key, body) in variables {
         compiler.declare_variable(key, body)?;
     }
-    let expr = compiler.compile(text).map_err(|error| format!("load: {}", error.message))?;
+    let expr = Syntax::parse(text).map_err(CompileError::from).and_then(|syntax| compiler.compile(&syntax));
+    let expr = expr.map_err(|error| format!("load: {}", error.message))?;
     let library = compiler.finish().map_err(|error| format!("load: {}", error.message))?;
     let json = object().to_string();
     let (_, outline) = serde_json::from_str::<Sketch>(&json).unwrap().locate(&json).unwrap();

@@ -10,6 +10,9 @@ pub const MAX_HEIGHT: usize = 128;
 pub fn field_path(ast: &IdedExpr, depth: usize) -> Option<Vec<&str>> {
     let (parent, field) = match &ast.expr {
         Ast::Ident(name) => return (name == "object").then(Vec::new),
+        Ast::Call(CallExpr { func_name, args, .. }) if func_name == "dyn" && depth < MAX_HEIGHT => {
+            return field_path(args.first()?, depth + 1);
+        }
         Ast::Select(select) if !select.test => (&*select.operand, select.field.as_str()),
         Ast::Call(called) if called.func_name == op::OPT_SELECT => match &called.args[..] {
             [parent, IdedExpr { expr: Ast::Literal(LiteralValue::String(field)), .. }] => (parent, field.inner()),

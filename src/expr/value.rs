@@ -43,26 +43,53 @@ pub fn present<'b, 'v>(value: &'b (dyn Val + 'v)) -> Option<&'b (dyn Val + 'v)> 
     }
 }
 
-/// The crate's own collections only ever equal their own kind, so `==` goes through here.
-pub fn equal(left: &dyn Val, right: &dyn Val) -> bool {
-    match (kind(left), kind(right)) {
-        (Kind::List, Kind::List) => {
-            size(left) == size(right) && items(left).zip(items(right)).all(|(a, b)| equal(a, b))
-        }
-        (Kind::Map, Kind::Map) => {
-            let same =
-                |key: &dyn Val| Some(equal(&*left.as_indexer()?.get(key).ok()?, &*right.as_indexer()?.get(key).ok()?));
-            size(left) == size(right) && items(left).all(|key| same(key) == Some(true))
-        }
-        (Kind::List | Kind::Map, _) => false,
+/// Whether `==` can tell anything about the two. Numbers of any type compare with each other.
+fn are_alike(left: &dyn Val, right: &dyn Val) -> bool {
+    let is_number = |value| matches!(kind(value), Kind::Int | Kind::UInt | Kind::Double);
+    left.get_type().name() == right.get_type().name() || (is_number(left) && is_number(right))
+}
+
+fn unlike(left: &dyn Val, right: &dyn Val) -> ExecutionError {
+    fail(format!("cannot compare {} with {}", left.get_type().name(), right.get_type().name()))
+}
+
+/// Values of unlike types are an error: were they merely unequal, `!=` would match every object.
+/// The crate's own collections only ever equal their own kind, so `==` always goes through here.
+pub fn equal(left: &dyn Val, right: &dyn Val) -> Result<bool, ExecutionError> {
+    if !are_alike(left, right) {
+        return Err(unlike(left, right));
+    }
+    let first_difference = |pairs: &mut dyn Iterator<Item = Result<bool, ExecutionError>>| {
+        std::iter::once(Ok(size(left) == size(right))).chain(pairs).find(|same| *same != Ok(true)).unwrap_or(Ok(true))
+    };
+    match (kind(left), left.as_indexer().zip(right.as_indexer())) {
+        (Kind::List, _) => first_difference(&mut items(left).zip(items(right)).map(|(a, b)| equal(a, b))),
+        (Kind::Map, Some((a, b))) => first_difference(
+            &mut items(left).map(|key| b.get(key).map_or(Ok(false), |other| equal(&*a.get(key)?, &*other))),
+        ),
         _ => match (left.downcast_ref::<CelOptional>(), right.downcast_ref::<CelOptional>()) {
             (Some(a), Some(b)) => match (a.option(), b.option()) {
                 (Some(a), Some(b)) => equal(a, b),
-                (a, b) => a.is_none() && b.is_none(),
+                (a, b) => Ok(a.is_none() && b.is_none()),
             },
-            _ => left.equals(right),
+            _ => Ok(left.equals(right)),
         },
     }
+}
+
+/// The positions of `needle` among a list's items or a map's keys. It is an error if none of them is of its type.
+pub fn positions(needle: &dyn Val, collection: &dyn Val) -> Result<Vec<i64>, ExecutionError> {
+    let (mut found, mut failure, mut is_comparable) = (Vec::new(), None, false);
+    for (position, item) in (0..).zip(items(collection)) {
+        match equal(needle, item) {
+            Ok(same) => {
+                is_comparable = true;
+                found.extend(same.then_some(position));
+            }
+            Err(error) => _ = failure.get_or_insert(error),
+        }
+    }
+    failure.filter(|_| !is_comparable).map_or(Ok(found), Err)
 }
 
 pub fn to_json(value: &dyn Val) -> Result<Json, ExecutionError> {

@@ -1,9 +1,10 @@
 //! Decides one job's objects with what is remembered of them, and applies the holds that follow a decision.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::allowance::with_allowance;
-use crate::decide::{self, Circumstances, Decision, Input, KnownFacts, Memory, Step};
+use crate::decide::{self, Circumstances, Decision, Input, KnownFacts, Memory, Outlook, Step};
 use crate::expr::Question;
 use crate::job::Job;
 use crate::model::Object;
@@ -15,10 +16,29 @@ pub struct Decider {
     pub job: Arc<Job>,
     pub store: JobStore,
     /// Whether there is an archive, and it takes Secrets.
-    pub archives_secrets: bool,
+    archives_secrets: bool,
+    awaits_approval: Arc<AtomicBool>,
 }
 
 impl Decider {
+    pub fn new(job: &Arc<Job>, store: JobStore, archives_secrets: bool) -> Self {
+        Self { job: job.clone(), store, archives_secrets, awaits_approval: Arc::default() }
+    }
+
+    pub fn set_awaits_approval(&self, awaits: bool) {
+        self.awaits_approval.store(awaits, Ordering::Relaxed);
+    }
+
+    fn memory(&self, object: &Object) -> Memory {
+        if self.job.remembers_objects() { self.store.memory(Id::of(&object.uid)) } else { Memory::default() }
+    }
+
+    /// What the job would come to do to the object, whatever the circumstances.
+    pub fn foresee(&self, object: &Object, facts: &Arc<dyn KnownFacts>, now: Time) -> Result<Outlook, Question> {
+        let (job, memory) = (&self.job, &self.memory(object));
+        with_allowance(|allowance| decide::foresee(Input { job, object, facts, memory, now, allowance }))
+    }
+
     /// Decides with the facts at hand, or says which one is needed. With `steps`, also says how each rule fared.
     pub fn decide(
         &self,
@@ -27,8 +47,7 @@ impl Decider {
         now: Time,
         mut steps: Option<&mut Vec<Step>>,
     ) -> Result<Decision, Question> {
-        let job = &self.job;
-        let memory = &if job.remembers_objects() { self.store.memory(Id::of(&object.uid)) } else { Memory::default() };
+        let (job, memory) = (&self.job, &self.memory(object));
         let mut decision = with_allowance(|allowance| {
             decide::decide(Input { job, object, facts, memory, now, allowance }, steps.as_deref_mut())
         })?;
@@ -53,7 +72,11 @@ impl Decider {
 
     /// Those that are the same for every object.
     pub fn circumstances(&self, facts: &dyn KnownFacts) -> Circumstances {
-        let is_state_full = !self.store.has_room();
-        Circumstances { is_unwatched: facts.is_unwatched(), is_state_full, ..Circumstances::default() }
+        Circumstances {
+            awaits_approval: self.awaits_approval.load(Ordering::Relaxed),
+            is_unwatched: facts.is_unwatched(),
+            is_state_full: !self.store.has_room(),
+            ..Circumstances::default()
+        }
     }
 }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
-use super::allowance::index_entry;
+use super::indexer::Indexer;
 use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Index};
 use crate::expr::{Answer, Data};
@@ -101,13 +101,9 @@ impl Dump {
     pub fn facts(&self, job: &Job, assumptions: &Assumptions) -> Result<Arc<dyn KnownFacts>, resource::Error> {
         let mut indexes = Vec::new();
         for related in &job.related {
-            let mut index = Index::default();
-            for object in self.select(&related.selection)? {
-                if let Some(entry) = index_entry(job, related, &object) {
-                    index.insert(&object.to_string().into(), &entry);
-                }
-            }
-            indexes.push((!assumptions.unreadable.contains(&related.name)).then_some(index));
+            let mut indexer = Indexer::new(job, related);
+            self.select(&related.selection)?.iter().for_each(|object| indexer.add(object));
+            indexes.push((!assumptions.unreadable.contains(&related.name)).then(|| indexer.finish()));
         }
         let answers = job.lookups.iter().map(|lookup| {
             let answer = assumptions.answers.get(&lookup.name).filter(|_| lookup.url.is_some());
@@ -133,10 +129,10 @@ struct Facts {
 
 impl KnownFacts for Facts {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
-        self.indexes[source].as_ref().map_or(Answer::Unknown, |index| index.get(key))
+        self.indexes[source].as_ref().map_or(Answer::Unknown(None), |index| index.get(key))
     }
 
     fn lookup(&self, lookup: usize, _: &[String]) -> Answer<Data> {
-        self.answers[lookup].clone().map_or(Answer::Unknown, Answer::Known)
+        self.answers[lookup].clone().map_or(Answer::Unknown(None), Answer::Known)
     }
 }

@@ -11,9 +11,9 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::Sources;
-use super::allowance::index_entry;
+use super::indexer::Indexer;
 use crate::cluster::{Error, Query};
-use crate::decide::index::{Bucket, Entry, Index};
+use crate::decide::index::{Bucket, Index};
 use crate::expr::{Answer, Question, Source};
 use crate::job::{Job, Narrowing};
 
@@ -66,26 +66,40 @@ impl Reads {
     }
 }
 
-pub struct Listed(Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>);
+pub struct Listed {
+    pub(super) job: Arc<Job>,
+    began: Instant,
+    sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>,
+}
 
 /// While it lives, a re-read for any write also covers this one.
 pub struct Wanted<'a>(Vec<(&'a Mutex<Reads>, Narrowing)>);
 
 impl Listed {
-    pub fn new(job: &Job) -> Self {
-        Self(job.related.iter().map(|_| Default::default()).collect())
+    pub fn new(job: &Arc<Job>) -> Self {
+        let sources = job.related.iter().map(|_| Default::default()).collect();
+        Self { job: job.clone(), began: Instant::now(), sources }
     }
 
-    pub fn get(&self, job: &Job, source: usize, key: &[String], live: Option<Live>) -> Answer<Arc<Bucket>> {
-        match self.0[source].0.lock().find(&part_for(job, source, key), live) {
-            Some(read) => read.index.as_ref().map_or(Answer::Unknown, |index| index.get(key)),
+    /// Any read will do whose batch had not ended at `at`, or with `None` any at all. Unlike no demand for
+    /// liveness, this lets a read be narrow.
+    pub(super) fn recent(&self, at: Option<Instant>) -> Live {
+        Live { since: self.began, at: at.unwrap_or(self.began) }
+    }
+
+    pub fn get(&self, source: usize, key: &[String], live: Option<Live>) -> Answer<Arc<Bucket>> {
+        match self.sources[source].0.lock().find(&part_for(&self.job, source, key), live) {
+            Some(read) => match &read.index {
+                Ok(index) => index.get(key),
+                Err(error) => Answer::Unknown(Some(error.to_string().into())),
+            },
             None => Answer::Pending,
         }
     }
 
     /// Whether a list failed with a transient error.
     pub fn had_a_transient_error(&self) -> bool {
-        self.0.iter().any(|(reads, _)| {
+        self.sources.iter().any(|(reads, _)| {
             reads
                 .lock()
                 .parts
@@ -96,12 +110,12 @@ impl Listed {
 
     /// Tells how large a source is that is watched rather than listed here.
     pub fn expect_pages(&self, source: usize, pages: usize) {
-        self.0[source].0.lock().pages = pages;
+        self.sources[source].0.lock().pages = pages;
     }
 
     /// Frees the reads whose batch ended long ago.
     pub fn forget_old(&self) {
-        for (reads, fetching) in &self.0 {
+        for (reads, fetching) in &self.sources {
             let mut reads = reads.lock();
             if reads.wanted.is_empty() && fetching.try_lock().is_ok() {
                 reads.parts.retain(|_, read| read.batch_ends > Instant::now());
@@ -109,11 +123,11 @@ impl Listed {
         }
     }
 
-    pub fn want(&self, job: &Job, asked: &[Question]) -> Wanted<'_> {
+    pub fn want(&self, asked: &[Question]) -> Wanted<'_> {
         let mut wanted = Wanted(Vec::new());
         for question in asked {
             if let Source::Related(source) = question.source {
-                let (reads, part) = (&self.0[source].0, part_for(job, source, &question.key));
+                let (reads, part) = (&self.sources[source].0, part_for(&self.job, source, &question.key));
                 *reads.lock().wanted.entry(part.clone()).or_default() += 1;
                 wanted.0.push((reads, part));
             }
@@ -122,7 +136,7 @@ impl Listed {
     }
 
     pub async fn fetch(&self, sources: &Sources, source: usize, key: &[String], live: Option<Live>) {
-        let (reads, fetching) = &self.0[source];
+        let (reads, fetching) = &self.sources[source];
         let _turn = fetching.lock().await;
         let own = part_for(&sources.job, source, key);
         let parts = {
@@ -137,7 +151,10 @@ impl Listed {
             let parts: Vec<_> = others.chain([&own]).cloned().collect();
             let recent =
                 reads.parts.iter().filter(|(part, read)| **part != whole && read.batch_ends > Instant::now()).count();
-            let is_cheaper = parts.len() + recent <= NARROW_READS_PER_PAGE * reads.pages.max(1);
+            // A narrow read takes a request for each resource.
+            let selection = &sources.job.related[source].selection;
+            let resources = selection.resources.len() + selection.optional_resources.len();
+            let is_cheaper = (parts.len() + recent) * resources <= NARROW_READS_PER_PAGE * reads.pages.max(resources);
             if live.is_some() && is_cheaper && !parts.contains(&whole) { parts } else { vec![whole] }
         };
         let store = |part: Narrowing| async move {
@@ -193,27 +210,20 @@ async fn read(sources: &Sources, source: usize, part: &Narrowing) -> Snapshot {
 async fn list(sources: &Sources, source: usize, part: &Narrowing, pages: &mut usize) -> Result<Index, Error> {
     let (job, related) = (&sources.job, &sources.job.related[source]);
     let resources = sources.cluster.resolve(&related.selection).await?;
-    let (mut index, mut has_warned) = (Index::default(), false);
+    let mut indexer = Indexer::new(job, related);
     for query in Query::covering(&related.selection, &resources, part) {
         let mut pager =
             sources.cluster.pages(&query, job.page_size.max(500)).hiding_namespace(part.namespace.is_some());
         while let Some(page) = pager.next().await? {
             *pages += 1;
             for object in &page.objects {
-                let Some(entry) = index_entry(job, related, object) else { continue };
-                if let Entry::Unknown { cause, .. } = &entry
-                    && !std::mem::replace(&mut has_warned, true)
-                {
-                    warn!(
-                        job = job.name,
-                        error = cause,
-                        "a related object cannot be indexed; what could rest on it is held"
-                    );
-                }
-                index.insert(&object.to_string().into(), &entry);
+                indexer.add(object);
                 tokio::task::coop::consume_budget().await;
             }
         }
     }
-    Ok(index)
+    if let Some(cause) = &indexer.failure {
+        warn!(job = job.name, error = &**cause, "a related object cannot be indexed; what could rest on it is held");
+    }
+    Ok(indexer.finish())
 }

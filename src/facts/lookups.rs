@@ -39,7 +39,7 @@ impl Lookups {
     /// The answer, if it was still good at `at`.
     pub fn get(&self, lookup: usize, query: &[String], at: Instant) -> Answer<Data> {
         match self.0[lookup].replies.lock().get(query).and_then(|slot| slot.get()).filter(|reply| reply.expires > at) {
-            Some(reply) => reply.data.clone().map_or(Answer::Unknown, Answer::Known),
+            Some(reply) => reply.data.clone().map_or(Answer::Unknown(None), Answer::Known),
             None => Answer::Pending,
         }
     }

@@ -3,6 +3,7 @@
 mod allowance;
 mod decider;
 mod dump;
+mod indexer;
 mod listed;
 mod lookups;
 mod shared_watches;
@@ -12,6 +13,7 @@ mod watched;
 
 pub use decider::Decider;
 pub use dump::{Assumptions, Dump};
+pub use listed::Listed;
 pub use lookups::Lookups;
 pub use shared_watches::{SharedWatch, SharedWatches, Subscriber};
 pub use sources::{Resolved, Sources};

@@ -1,15 +1,17 @@
 //! Where one job's objects and facts are read from.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
 use super::{Decider, Lookups};
 use crate::cluster::outbound::Outbound;
-use crate::cluster::{Address, Cluster, Denials, Error};
+use crate::cluster::{Address, Cluster, Denials, Error, Query};
 use crate::job::Job;
+use crate::job::permissions::Permission;
 use crate::model::Object;
-use crate::model::resource::{self, Resource};
+use crate::model::resource::{self, Resource, built_in};
 
 const EXTRA_REREADS: usize = 16;
 
@@ -38,10 +40,32 @@ impl Sources {
         Self { rereads, job, decider, cluster, outbound, lookups, denials: Denials::default() }
     }
 
+    /// For another revision of the same job.
+    pub fn for_revision(&self, job: &Arc<Job>) -> Self {
+        Self::new(Decider::new(job, self.decider.store.clone(), false), self.cluster.clone(), self.outbound.clone())
+    }
+
     pub async fn targets(&self) -> Result<Vec<Arc<Resource>>, Error> {
         let targets = self.cluster.resolve(&self.job.target).await?;
         targets.iter().try_for_each(|resource| self.job.check_target(resource)).map_err(Error::Config)?;
         Ok(targets)
+    }
+
+    /// Warns of namespaces that the target names and that do not exist, if Sexton may see that.
+    pub async fn warn_of_missing_namespaces(&self) {
+        let namespaces = built_in("namespaces");
+        let mut missing: BTreeSet<_> = self.job.target.namespaces.iter().filter(|name| !name.contains('*')).collect();
+        let may_list = self.cluster.lacking([Permission::new("list", &namespaces, None)].into());
+        if missing.is_empty() || !may_list.await.is_ok_and(|lacking| lacking.is_empty()) {
+            return;
+        }
+        let only = missing.first().filter(|_| missing.len() == 1);
+        let query = only.map_or(Query::all(&namespaces, ""), |name| Query::one(&Address::new(&namespaces, "", name)));
+        let Ok(found) = self.cluster.list(&Query { metadata_only: true, ..query }).await else { return };
+        found.iter().for_each(|namespace| _ = missing.remove(&namespace.name));
+        for namespace in missing {
+            tracing::warn!(job = self.job.name, namespace, "the target names a namespace that does not exist");
+        }
     }
 
     pub async fn resolve(&self) -> Result<Resolved, Error> {
@@ -50,6 +74,11 @@ impl Sources {
             targets: self.targets().await?,
             related: self.job.related.iter().map(|related| related.selection.resources_in(&catalog)).collect(),
         })
+    }
+
+    /// How many objects are worth deciding at once, since each may wait for a lookup.
+    pub fn decisions_at_once(&self) -> usize {
+        self.job.lookups.iter().map(|lookup| lookup.concurrency).sum::<usize>().max(1)
     }
 
     /// A target as it is now; `None` if it is gone or has left the job's selectors.

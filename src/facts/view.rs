@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::listed::{Listed, Live, Wanted};
 use super::{Indexes, Sources};
 use crate::decide::index::Bucket;
-use crate::decide::{Decision, KnownFacts, Step};
+use crate::decide::{Decision, KnownFacts, Outlook, Step};
 use crate::expr::{Answer, Data, Question, Source};
 use crate::model::Object;
 use crate::model::time::Time;
@@ -47,7 +47,11 @@ impl View {
     }
 
     fn liveness(&self, source: usize) -> Option<Live> {
-        let Live { since, at } = self.live?;
+        let Some(Live { since, at }) = self.live else {
+            // A sweep may go by one read of the dependents. A watch has nothing else to tell it of a change.
+            let is_dependents = !self.sources.job.related[source].is_watched();
+            return is_dependents.then(|| self.listed.recent(self.watched.as_ref().map(|_| self.at)));
+        };
         // A one-way guard never goes stale, but it cannot speak for a target newer than itself.
         Some(Live { since, at: if self.sources.job.related[source].one_way { since } else { at } })
     }
@@ -69,6 +73,15 @@ impl View {
         loop {
             match self.try_decide(object, steps.as_deref_mut()) {
                 Ok(decision) => return decision,
+                Err(question) => self.fetch(&question).await,
+            }
+        }
+    }
+
+    pub async fn foresee(&self, object: &Object, now: Time) -> Outlook {
+        loop {
+            match self.sources.decider.foresee(object, &(Arc::new(self.clone()) as Arc<dyn KnownFacts>), now) {
+                Ok(outlook) => return outlook,
                 Err(question) => self.fetch(&question).await,
             }
         }
@@ -99,10 +112,10 @@ impl View {
 
     /// While the result lives, a live read for any other write also covers these facts.
     pub fn want(&self, asked: &[Question]) -> Wanted<'_> {
-        self.listed.want(&self.sources.job, asked)
+        self.listed.want(asked)
     }
 
-    pub fn listed(&self) -> &Listed {
+    pub fn listed(&self) -> &Arc<Listed> {
         &self.listed
     }
 }
@@ -111,7 +124,7 @@ impl KnownFacts for View {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         match (&self.watched, self.liveness(source)) {
             (Some(watched), None) => watched.get(source, key),
-            (_, live) => self.listed.get(&self.sources.job, source, key, live),
+            (_, live) => self.listed.get(source, key, live),
         }
     }
 

@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 use tokio::time::Instant;
 
 use super::allowance::index_entry;
-use super::{Lookups, Resolved};
+use super::{Listed, Lookups, Resolved};
 use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Entry, Index, Key};
 use crate::expr::{Answer, Data};
@@ -46,7 +46,9 @@ pub struct Indexes {
 pub struct WatchedFacts {
     pub indexes: Arc<Indexes>,
     pub lookups: Arc<Lookups>,
-    /// Lookups are judged for age as of this moment.
+    /// For the sources that are not watched.
+    pub listed: Arc<Listed>,
+    /// Lookups and lists are judged for age as of this moment.
     pub at: Instant,
 }
 
@@ -77,7 +79,7 @@ impl Indexes {
             if let Entry::Unknown { cause, .. } = &entry {
                 tracing::warn!(
                     job = job.name,
-                    error = cause,
+                    error = &**cause,
                     "a related object cannot be indexed; what could rest on it is held"
                 );
             }
@@ -115,7 +117,7 @@ impl Indexes {
         let source = self.sources[source].read();
         match source.condition {
             Condition::Unlisted => Answer::Pending,
-            Condition::Unknown => Answer::Unknown,
+            Condition::Unknown => Answer::Unknown(None),
             Condition::Current | Condition::Stale => source.index.get(key),
         }
     }
@@ -128,7 +130,10 @@ impl Indexes {
 
 impl KnownFacts for WatchedFacts {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
-        self.indexes.get(source, key)
+        match self.listed.job.related[source].is_watched() {
+            true => self.indexes.get(source, key),
+            false => self.listed.get(source, key, Some(self.listed.recent(Some(self.at)))),
+        }
     }
 
     fn lookup(&self, lookup: usize, query: &[String]) -> Answer<Data> {

@@ -69,6 +69,21 @@ impl Action {
         matches!(self, Self::Delete(_) | Self::Evict(_))
     }
 
+    /// Whether it may remove the object or a part of it, or drive pods away.
+    pub fn takes_away(&self) -> bool {
+        match self {
+            Self::Delete(_) | Self::Evict(_) | Self::Patch(_) => true,
+            Self::Mark { remove, .. } => !remove.is_empty(),
+            Self::Taint { add, effect, .. } => !add || matches!(effect, TaintEffect::NoExecute),
+            Self::Report { .. } | Self::CreateJob { .. } | Self::CloudEvent { .. } => false,
+        }
+    }
+
+    /// Whether it counts against `limits.approveAbove`.
+    pub fn needs_approval(&self) -> bool {
+        self.takes_away() || self.needs_a_record()
+    }
+
     /// Whether it starts a container or sends a message, which the next leader must not repeat.
     pub fn needs_a_record(&self) -> bool {
         matches!(self, Self::CreateJob { .. } | Self::CloudEvent { .. })

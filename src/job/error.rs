@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::expr::CompileError;
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct Error {
     /// Empty for a job that came from the cluster.
@@ -15,6 +17,11 @@ pub struct Error {
 impl Error {
     pub fn at(path: impl Into<String>, message: impl ToString) -> Self {
         Self { file: String::new(), line: None, path: path.into(), message: message.to_string() }
+    }
+
+    /// The place is that of the variable at fault, or else `path`.
+    pub(super) fn of_expression(error: CompileError, path: &str) -> Self {
+        Self::at(error.variable.map_or_else(|| path.to_owned(), |key| format!("spec.variables.{key}")), error.message)
     }
 
     pub fn in_file(file: &str, message: impl ToString) -> Self {

@@ -7,9 +7,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::selector::is_dns_name;
-use super::spec::{API_VERSION, KIND, Spec};
+use super::spec::{API_VERSION, APPROVED, KIND, Spec};
 use super::yaml::{Document, typed};
-use super::{Error, Job, Setting, compile, params, size};
+use super::{Error, Job, Setting, compile, params, size, types};
 use crate::model::nearest;
 
 #[derive(Deserialize)]
@@ -95,9 +95,21 @@ pub fn set(documents: &mut [Document], setting: &Setting) -> Result<(), Error> {
         .or_else(refuse)
 }
 
+/// Only the types of `metadata` are checked here, since the other schemas depend on the cluster.
 pub fn job(document: &Document) -> Result<Job, Error> {
     let (envelope, resolved) = envelope(document)?;
-    compile::compile(&envelope.metadata.name, &envelope.spec, &resolved["spec"]).map_err(|error| document.locate(error))
+    let mut job = compile::compile(&envelope.metadata.name, &envelope.spec, &resolved["spec"])
+        .map_err(|error| document.locate(error))?;
+    job.approved = approved_by(&document.value).map(str::to_owned);
+    job.document = document.clone();
+    job.document.value = Value::Null;
+    types::check(&job, &types::Schemas::default())?;
+    Ok(job)
+}
+
+/// The revision that a job's annotation approves.
+pub fn approved_by(job: &Value) -> Option<&str> {
+    job["metadata"]["annotations"][APPROVED].as_str().map(str::trim)
 }
 
 fn envelope(document: &Document) -> Result<(Envelope, Value), Error> {

@@ -2,6 +2,7 @@
 
 mod action;
 pub mod builtin;
+mod cascade;
 pub mod cases;
 mod compile;
 mod error;
@@ -15,11 +16,13 @@ pub mod schema;
 pub mod selector;
 mod size;
 pub mod spec;
+pub mod types;
 pub mod yaml;
 
 pub use action::{Action, Metadata};
+pub use cascade::Cascade;
 pub use error::Error;
-pub use model::{Hold, Job, Keep, Lookup, Narrowing, Related, Rule, Selection, digest, hash};
+pub use model::{Hold, Job, Keep, Lookup, Narrowing, Purpose, Related, Rule, Selection, digest, hash};
 pub use params::Setting;
 
 #[cfg(test)]

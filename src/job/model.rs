@@ -6,10 +6,12 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use sha2::{Digest, Sha256};
 
-use super::Action;
 use super::schedule::Schedule;
 use super::selector::{FieldSelector, LabelSelector, fits};
-use super::spec::{Cap, Rate};
+use super::spec::{ApproveAbove, Cap, Rate};
+use super::types::Site;
+use super::yaml::Document;
+use super::{Action, Cascade};
 use crate::expr::{Expr, Library};
 use crate::model::resource::{self, Catalog, Resource};
 
@@ -18,7 +20,14 @@ pub struct Job {
     pub description: Option<String>,
     /// Differs between any two specs that could behave differently.
     pub fingerprint: String,
+    /// Differs between any two specs that could decide differently. It is what an approval names.
+    pub revision: String,
+    /// The revision that the annotation `sexton.dev/approved` names.
+    pub approved: Option<String>,
+    /// `None` for the default, which depends on the resource.
+    pub approve_above: Option<ApproveAbove>,
     pub target: Selection,
+    pub cascade: Cascade,
     pub system_namespaces: bool,
     /// The place in `related` of the namespaces that `namespaceSelector` picks.
     pub selected_namespaces: Option<usize>,
@@ -35,11 +44,14 @@ pub struct Job {
     pub dry_run: bool,
     pub suspend: bool,
     pub library: Arc<Library>,
+    pub(super) sites: Vec<Site>,
+    /// The file and its lines, for mistakes that show only with a schema.
+    pub(super) document: Document,
 }
 
 impl PartialEq for Job {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && self.fingerprint == other.fingerprint
+        self.name == other.name && self.fingerprint == other.fingerprint && self.approved == other.approved
     }
 }
 
@@ -48,6 +60,8 @@ impl PartialEq for Job {
 pub struct Selection {
     pub resources: Vec<String>,
     pub optional: bool,
+    /// More resources, which are optional in any case.
+    pub optional_resources: Vec<String>,
     /// Patterns; none means all.
     pub namespaces: Vec<String>,
     pub exclude_namespaces: Vec<String>,
@@ -60,11 +74,12 @@ impl Selection {
     /// Its resources, each once, without the optional ones that are not installed.
     pub fn resources_in(&self, catalog: &Catalog) -> Result<Vec<Arc<Resource>>, resource::Error> {
         let mut found: Vec<Arc<Resource>> = Vec::new();
-        for name in &self.resources {
+        let optional = self.optional_resources.iter().map(|name| (name, true));
+        for (name, is_optional) in self.resources.iter().map(|name| (name, self.optional)).chain(optional) {
             match catalog.resolve(name) {
                 Ok(resource) if found.iter().any(|earlier| earlier.is(&resource)) => {}
                 Ok(resource) => found.push(resource),
-                Err(resource::Error::NotInstalled { .. }) if self.optional => {}
+                Err(resource::Error::NotInstalled { .. }) if is_optional => {}
                 Err(error) => return Err(error),
             }
         }
@@ -92,8 +107,20 @@ impl Selection {
     }
 }
 
+/// Why a job has a related source.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It is written under `related`.
+    Declared,
+    /// It is behind `namespaceSelector` or a rule's `keep`.
+    Implied,
+    /// It finds the kept objects that a delete would take with it. It is listed when needed, and never watched.
+    Dependents,
+}
+
 pub struct Related {
     pub name: String,
+    pub purpose: Purpose,
     pub selection: Selection,
     pub when: Option<Expr>,
     pub by_namespace: bool,
@@ -113,6 +140,15 @@ pub struct Narrowing {
 }
 
 impl Related {
+    pub(super) fn new(name: &str, purpose: Purpose, selection: Selection) -> Self {
+        let (when, key, value, order) = Default::default();
+        Self { name: name.to_owned(), purpose, selection, when, by_namespace: false, key, value, order, one_way: false }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.purpose != Purpose::Dependents
+    }
+
     pub fn narrowing(&self, key: &[String]) -> Narrowing {
         let namespace = key.first().filter(|namespace| self.by_namespace && !namespace.is_empty()).cloned();
         let path = self.key.as_ref().and_then(|key| key.field.clone()).filter(|_| self.order.is_none());
@@ -165,12 +201,20 @@ impl Job {
         self.rules.iter().any(|rule| rule.for_.is_some() || rule.action.fires_once())
     }
 
+    /// Whether it has to count what it would affect before it goes ahead.
+    pub fn may_need_approval(&self) -> bool {
+        self.approve_above != Some(ApproveAbove::Unlimited)
+            && self.approved.as_ref() != Some(&self.revision)
+            && self.rules.iter().any(|rule| rule.action.needs_approval())
+    }
+
     /// What can be known only once the target's names are resolved.
     pub fn check_target(&self, resource: &Resource) -> Result<(), String> {
         let picks_namespaces = self.selected_namespaces.is_some() || !self.target.namespaces.is_empty();
         if picks_namespaces && !resource.namespaced && !resource.is_core("namespaces") {
             return Err(format!("{resource} are not namespaced, so the target cannot pick namespaces"));
         }
+        self.cascade.check(resource)?;
         for rule in &self.rules {
             match &rule.action {
                 Action::Evict(_) if !resource.is_core("pods") => {

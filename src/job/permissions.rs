@@ -45,8 +45,9 @@ impl fmt::Display for Permission {
 /// `resolve` gives the resources of a selection that exist.
 pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> BTreeSet<Permission> {
     let mut permissions = BTreeSet::new();
-    let reads: &[&'static str] = if job.watch { &["list", "watch"] } else { &["list"] };
-    for selection in job.related.iter().map(|related| &related.selection).chain([&job.target]) {
+    let related = job.related.iter().map(|related| (&related.selection, related.is_watched()));
+    for (selection, is_watched) in related.chain([(&job.target, true)]) {
+        let reads: &[&'static str] = if job.watch && is_watched { &["list", "watch"] } else { &["list"] };
         for resource in resolve(selection) {
             for place in selection.places(&resource) {
                 permissions.extend(reads.iter().map(|verb| Permission::new(verb, &resource, place)));

@@ -101,3 +101,23 @@ impl TryFrom<Value> for Rate {
         value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
     }
 }
+
+/// How many objects a job may affect without approval.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "Value")]
+pub enum ApproveAbove {
+    Objects(u64),
+    Unlimited,
+}
+
+schema!(ApproveAbove, {"type": ["integer", "string"]});
+
+impl TryFrom<Value> for ApproveAbove {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let count = value.as_u64().or_else(|| value.as_str()?.parse().ok());
+        let unlimited = (value == "unlimited").then_some(Self::Unlimited);
+        count.map(Self::Objects).or(unlimited).ok_or("write a whole number of objects, or `unlimited`")
+    }
+}

@@ -24,6 +24,8 @@ pub struct JobStatus {
     pub observed_generation: i64,
     /// `Ready` says whether the job can do its work, and if not, why.
     pub conditions: Vec<Condition>,
+    /// The revision of the spec, which an approval names.
+    pub revision: Option<String>,
     /// When the last sweep ended.
     #[schemars(with = "Option<String>")]
     pub last_run: Option<Time>,

@@ -7,11 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use super::scalar::{Rate, Span, Text};
+pub use super::scalar::{ApproveAbove, Rate, Span, Text};
 use super::selector::LabelSelector;
 
 pub const API_VERSION: &str = "sexton.dev/v1alpha1";
 pub const KIND: &str = "SextonJob";
+/// The annotation that approves one revision of a job.
+pub const APPROVED: &str = "sexton.dev/approved";
 
 /// Every part of a job has camel-case keys and refuses unknown ones.
 macro_rules! parts {
@@ -90,6 +92,9 @@ parts! {
         /// List only metadata. Reading any other field is then an error.
         #[serde(default)]
         pub metadata_only: bool,
+        /// More resources to search before a delete, for kept objects that it would take with it.
+        #[serde(default)]
+        pub dependents: Vec<String>,
     }
 
     #[derive(Default)]
@@ -132,7 +137,8 @@ parts! {
         pub key: Option<Text>,
         /// CEL: what to keep of the object, as JSON. Default: its name.
         pub value: Option<Text>,
-        /// The guard only ever lifts, so one read serves a whole sweep, with no live re-read.
+        /// Read this list once per sweep, and not again before each delete. Safe only if an object can leave the list
+        /// but never join it.
         #[serde(default)]
         pub one_way: bool,
     }
@@ -211,6 +217,9 @@ parts! {
         pub page_size: Option<NonZeroU32>,
         /// The most actions in a sweep, or in an hour of a watch. The rest is backlog.
         pub max_actions: Option<NonZeroU32>,
+        /// A new or edited job that would affect more objects waits for approval. A number, or `unlimited`.
+        /// Default: 50, or 3 Namespaces, Nodes, CRDs, claims and volumes.
+        pub approve_above: Option<ApproveAbove>,
     }
 
     pub enum Action {

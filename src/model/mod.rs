@@ -1,10 +1,11 @@
-//! The things that every other module talks about: objects, resources, times, durations and quantities.
+//! The things that every other module talks about: objects, resources, schemas, times, durations and quantities.
 
 pub mod duration;
 mod object;
 mod outline;
 pub mod quantity;
 pub mod resource;
+pub mod schema;
 mod spelling;
 pub mod time;
 

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::resource::Resource;
@@ -126,6 +127,13 @@ impl Object {
         value["apiVersion"] = self.resource.api_version.as_str().into();
         value["kind"] = self.resource.kind.as_str().into();
         Some(value)
+    }
+
+    /// One field of its metadata; `None` if it is absent or of another type.
+    pub fn metadata<T: DeserializeOwned>(&self, field: &str) -> Option<T> {
+        let text = |range: &Range<u32>| &self.json[range.start as usize..range.end as usize];
+        let is_it = |name: &[u8]| name[1..name.len() - 1] == *field.as_bytes();
+        serde_json::from_slice(text(&self.outline.metadata.iter().find(|place| is_it(text(&place.name)))?.value)).ok()
     }
 
     /// The namespace that it is in, or that it is.

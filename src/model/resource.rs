@@ -125,12 +125,11 @@ impl Catalog {
         if self.is_partial {
             return Err(Error::Undiscovered { name: written.into(), cause: "the API server is not ready".into() });
         }
-        let names: Vec<_> = self
-            .resources
-            .iter()
-            .map(ToString::to_string)
-            .filter(|known| strsim::levenshtein(known, &lower) <= 2)
-            .collect();
+        // A name that was written without its group is compared with names without theirs.
+        let as_written =
+            |known: &Arc<Resource>| if suffix.is_empty() { known.plural.clone() } else { known.to_string() };
+        let names: Vec<_> =
+            self.resources.iter().map(as_written).filter(|known| strsim::levenshtein(known, &lower) <= 2).collect();
         Err(Error::NotInstalled { name: written.into(), hint: nearest(&lower, names.iter().map(String::as_str)) })
     }
 }
@@ -145,7 +144,7 @@ pub fn built_in(plural: &str) -> Arc<Resource> {
         .clone()
 }
 
-macro_rules! built_in {
+macro_rules! resources {
     ($($group:ident: $($kind:ident $($short:literal)?),+;)+) => {
         vec![$($({
             use k8s_openapi::Resource as Described;
@@ -157,28 +156,33 @@ macro_rules! built_in {
     };
 }
 
-/// What every cluster has, for work without one.
-pub static BUILT_IN: LazyLock<Catalog> = LazyLock::new(|| Catalog {
-    silent_groups: Vec::new(),
-    is_partial: false,
-    resources: built_in! {
-        core: ConfigMap "cm", Endpoints "ep", Event "ev", LimitRange "limits", Namespace "ns", Node "no", PersistentVolume "pv",
-            PersistentVolumeClaim "pvc", Pod "po", PodTemplate, ReplicationController "rc", ResourceQuota "quota", Secret,
-            Service "svc", ServiceAccount "sa";
-        admissionregistration: MutatingWebhookConfiguration, ValidatingWebhookConfiguration;
-        apps: ControllerRevision, DaemonSet "ds", Deployment "deploy", ReplicaSet "rs", StatefulSet "sts";
-        autoscaling: HorizontalPodAutoscaler "hpa";
-        batch: CronJob "cj", Job;
-        certificates: CertificateSigningRequest "csr";
-        coordination: Lease;
-        discovery: EndpointSlice;
-        networking: Ingress "ing", IngressClass, NetworkPolicy "netpol";
-        policy: PodDisruptionBudget "pdb";
-        rbac: ClusterRole, ClusterRoleBinding, Role, RoleBinding;
-        scheduling: PriorityClass "pc";
-        storage: CSIDriver, CSINode, CSIStorageCapacity, StorageClass "sc", VolumeAttachment;
-    },
-});
+/// Calls a macro with the kinds that every cluster has, by API group, each with its short name.
+macro_rules! built_in_kinds {
+    ($with:ident) => {
+        $with! {
+            core: ConfigMap "cm", Endpoints "ep", Event "ev", LimitRange "limits", Namespace "ns", Node "no", PersistentVolume "pv",
+                PersistentVolumeClaim "pvc", Pod "po", PodTemplate, ReplicationController "rc", ResourceQuota "quota", Secret,
+                Service "svc", ServiceAccount "sa";
+            admissionregistration: MutatingWebhookConfiguration, ValidatingWebhookConfiguration;
+            apps: ControllerRevision, DaemonSet "ds", Deployment "deploy", ReplicaSet "rs", StatefulSet "sts";
+            autoscaling: HorizontalPodAutoscaler "hpa";
+            batch: CronJob "cj", Job;
+            certificates: CertificateSigningRequest "csr";
+            coordination: Lease;
+            discovery: EndpointSlice;
+            networking: Ingress "ing", IngressClass, NetworkPolicy "netpol";
+            policy: PodDisruptionBudget "pdb";
+            rbac: ClusterRole, ClusterRoleBinding, Role, RoleBinding;
+            scheduling: PriorityClass "pc";
+            storage: CSIDriver, CSINode, CSIStorageCapacity, StorageClass "sc", VolumeAttachment;
+        }
+    };
+}
+pub(super) use built_in_kinds;
+
+/// For work without a cluster.
+pub static BUILT_IN: LazyLock<Catalog> =
+    LazyLock::new(|| Catalog { resources: built_in_kinds!(resources), ..Catalog::default() });
 
 #[cfg(test)]
 mod tests {

@@ -11,7 +11,7 @@ use super::Replica;
 use crate::decide::{Verdict, reason};
 use crate::job::{Action, Job};
 use crate::model::time::Time;
-use crate::status::{Activity, Problem, Status};
+use crate::status::{Activity, ApprovalRequest, Problem, Status};
 
 /// How long a watch may go without being whole and free of errors.
 const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);
@@ -189,10 +189,23 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
     let unix = |time: Option<Time>| time.map_or(0.0, |time| time.timestamp_millis() as f64 / 1e3);
     let is_live = job.is_some_and(|job| !job.dry_run);
     let is_running = matches!(status.activity, Activity::Starting | Activity::Active);
+    if let Some((job, ApprovalRequest { impact, command })) = job.zip(status.approval.as_ref()) {
+        scrape.put(
+            "sexton_approval_info",
+            "1 while the job waits for approval, with its revision, some of the objects, and the command that approves it.",
+            &[("job_name", name), ("revision", &job.revision), ("examples", &impact.examples()), ("command", command)],
+            1.0,
+        );
+    }
     let mut gauge = |metric, help, value| scrape.put(metric, help, &[("job_name", name)], value);
     gauge(
+        "sexton_approval_objects",
+        "The objects that the job would affect, while it waits for approval.",
+        status.approval.as_ref().map_or(0.0, |request| request.impact.objects as f64),
+    );
+    gauge(
         "sexton_job_ready",
-        "1 unless the job is broken, or lacks a resource, a permission or its state.",
+        "1 unless the job is broken, or lacks a resource, a permission, its state or approval.",
         f64::from(status.problems.is_empty()),
     );
     gauge(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::approval::ApprovedJobs;
 use crate::cluster::Cluster;
 use crate::facts::{Decider, SharedWatches, Sources};
 use crate::job::Job;
@@ -15,19 +16,20 @@ pub struct Engine {
     pub statuses: Statuses,
     pub writing: Arc<Shared>,
     pub(super) watches: SharedWatches,
+    pub(super) approved_jobs: ApprovedJobs,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, writing: Shared) -> Arc<Self> {
-        let (statuses, watches) = Default::default();
-        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), watches })
+        let (statuses, watches, approved_jobs) = Default::default();
+        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), watches, approved_jobs })
     }
 
     /// All that one job needs in order to read, decide and write.
     pub(super) fn writer(&self, job: &Arc<Job>, leadership: Leadership, store: &Arc<Store>) -> Writer {
         let allowed = &self.writing.allowed;
         let archives_secrets = allowed.archive.as_ref().is_some_and(|archive| archive.secrets);
-        let decider = Decider { job: job.clone(), store: JobStore::new(store, &job.name), archives_secrets };
+        let decider = Decider::new(job, JobStore::new(store, &job.name), archives_secrets);
         let sources = Sources::new(decider, self.cluster.clone(), allowed.outbound.clone());
         Writer::new(sources, self.statuses.of(&job.name, Some(job)), self.writing.clone(), leadership)
     }

@@ -7,16 +7,18 @@ use tokio::sync::{Notify, SetOnce, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
+use super::approval::Approval;
 use super::readiness::{POLL, check_permissions, resources_change};
 use super::{Engine, scheduler};
-use crate::cluster::Error;
+use crate::cluster::{Address, Error};
+use crate::job::types;
 use crate::status::{Activity, Problem};
 use crate::sweep::{Mode, sweep};
 use crate::watch::watch;
 use crate::write::Writer;
 
-/// Never ends. It starts over when the job's resources come or go.
-pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease_duration: Duration) {
+/// Never ends. It starts over when the job's resources come or go, and when it is approved.
+pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease_duration: Duration) {
     let (sources, status, job) = (&writer.sources, &writer.status, &writer.sources.job);
     let is_of_a_current_rule = |fingerprint| job.rules.iter().any(|rule| rule.fingerprint == fingerprint);
     let cause = "the rule, or something that it reads, was edited";
@@ -28,15 +30,25 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease_duration: Durat
         status.set_problem(Problem::DiscoveryFailing, message(is_transient));
         status.set_problem(Problem::ResourceMissing, message(!is_transient));
     };
+    let mut approval = Approval::new(&writer, &engine.approved_jobs, &lease);
     loop {
-        let resolved = match sources.resolve().await {
-            Ok(resolved) => resolved,
+        let read = async { Ok((sources.resolve().await?, sources.cluster.schemas(job).await?)) };
+        let (resolved, mistake) = match read.await {
+            Ok((resolved, schemas)) => (resolved, types::check(job, &schemas).err()),
             Err(error) => {
                 show(Activity::Stopped, Some(error));
                 sleep(POLL / 2).await;
                 continue;
             }
         };
+        status.set_problem(Problem::InvalidJob, mistake.as_ref().map(ToString::to_string));
+        if mistake.is_some() {
+            status.clear_figures();
+            show(Activity::Stopped, None);
+            // A newer CRD may have the field.
+            sleep(POLL).await;
+            continue;
+        }
         if resolved.targets.is_empty() {
             let resources = job.target.resources.join(",");
             info!(job = %job.name, resources, "the target is not installed; the job starts when it appears");
@@ -44,13 +56,16 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease_duration: Durat
             [Problem::Forbidden, Problem::WatchFailing]
                 .into_iter()
                 .for_each(|problem| status.set_problem(problem, None));
+            status.ask_for_approval(None);
             show(Activity::NotApplicable, None);
             resources_change(sources, &resolved).await;
             continue;
         }
         show(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
         status.expect_success_from(sources.cluster.now());
-        let (checked, granted) = (SetOnce::new(), Notify::new());
+        let is_approved = approval.seek().await;
+        let (checked, run_again, look_again) = (SetOnce::new(), Notify::new(), Notify::new());
+        let granted = || [&run_again, &look_again].into_iter().for_each(Notify::notify_one);
         let (request_run, run_requests) = mpsc::channel(1);
         let run = || async {
             // A run that fails for a missing permission is tried again only if that one is known to be missing.
@@ -68,9 +83,10 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease_duration: Durat
             let _ = checked.set(());
         };
         tokio::select! {
+            _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(&writer, activate, granted)) } => {}
             () = resources_change(sources, &resolved) => {}
-            () = check_permissions(&writer, activate, &granted) => {}
-            () = scheduler::schedule(&writer, &granted, run) => {}
+            () = approval.until_given(&look_again), if !is_approved => {}
+            () = scheduler::schedule(&writer, &run_again, run) => {}
             () = watch(&writer, &engine.watches, &resolved, lease_duration, run_requests), if job.watch => {}
         }
     }

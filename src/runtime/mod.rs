@@ -1,6 +1,7 @@
 //! Starts and stops jobs: the leader's work, the scheduler, and jobs from files and from the cluster.
 
 mod alarm;
+mod approval;
 mod engine;
 pub mod files;
 mod job;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::Error;
@@ -28,13 +27,13 @@ pub async fn resources_change(sources: &Sources, resolved: &Resolved) {
 }
 
 /// Never ends. A job that lacks a permission still runs, so that its backlog stays known.
-pub async fn check_permissions(Writer { sources, status, .. }: &Writer, checked: impl Fn(), granted: &Notify) {
+pub async fn check_permissions(Writer { sources, status, .. }: &Writer, checked: impl Fn(), granted: impl Fn()) {
     let mut missing = BTreeSet::new();
     loop {
         match missing_permissions(sources, &missing).await {
             Ok(now_missing) => {
                 if now_missing.is_empty() && !missing.is_empty() {
-                    granted.notify_one();
+                    granted();
                 }
                 missing = now_missing;
                 let names: Vec<_> = missing.iter().take(10).map(Permission::to_string).collect();

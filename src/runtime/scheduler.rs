@@ -10,6 +10,7 @@ use tracing::{info, warn};
 
 use super::alarm;
 use crate::cluster::backoff;
+use crate::decide::{Verdict, reason};
 use crate::facts::Sources;
 use crate::model::time;
 use crate::state::{Run, UnfinishedRun};
@@ -92,12 +93,13 @@ pub async fn schedule<F: Future<Output = Outcome>>(writer: &Writer, granted: &No
         let pause = backoff::pause(Duration::from_secs(2), Duration::from_secs(300), failures);
         retry = outcome.is_transient.then(|| Instant::now() + pause);
         status.finish_run(Run { started: now, finished: sources.cluster.now(), failure });
-        let lacked_a_permission = sources.denials.take_lacked_a_permission();
+        let is_done = !sources.denials.take_lacked_a_permission()
+            && !outcome.is_transient
+            && outcome.incomplete.is_none()
+            && outcome.tally.count(Verdict::Hold, reason::NEEDS_APPROVAL) == 0;
         store.edit_progress(|progress| {
             progress.answered_trigger.clone_from(&trigger);
-            progress
-                .unfinished
-                .take_if(|_| !outcome.is_transient && outcome.incomplete.is_none() && !lacked_a_permission);
+            progress.unfinished.take_if(|_| is_done);
         });
         store.save_soon();
         // `sexton trigger --wait` shows the figures that come with its answer.

@@ -51,7 +51,8 @@ enum Crd {
 #[derive(Clone)]
 struct Stored {
     loaded: Loaded,
-    spec: Value,
+    /// Its spec, and the revision that its annotation approves.
+    written: (Value, Option<String>),
     status: Value,
 }
 
@@ -110,9 +111,9 @@ impl SextonJobs<'_> {
         });
         let status = value.get_mut("status").map(Value::take).unwrap_or_default();
         schema::restore_empty_keys(&mut value);
-        let spec = value["spec"].clone();
+        let written = (value["spec"].clone(), load::approved_by(&value).map(str::to_owned));
         let known = self.seen.lock().jobs.as_ref().and_then(|jobs| jobs.get(&object.name)).cloned();
-        if let Some(known) = known.filter(|known| known.loaded.origin == origin && known.spec == spec) {
+        if let Some(known) = known.filter(|known| known.loaded.origin == origin && known.written == written) {
             return Stored { status, ..known };
         }
         let job = tokio::task::spawn_blocking(|| {
@@ -122,7 +123,7 @@ impl SextonJobs<'_> {
         let job = job.unwrap_or_else(|_| Err("the job cannot be compiled".into()));
         Stored {
             loaded: Loaded { job: job.map(Arc::new).map_err(|message| (Problem::InvalidJob, message)), origin },
-            spec,
+            written,
             status,
         }
     }
@@ -175,7 +176,7 @@ impl SextonJobs<'_> {
     }
 
     async fn write_statuses(&self) {
-        // By uid, and for Events also by reason.
+        // By uid, and for Events also by generation and reason.
         let mut written: HashMap<(String, &str), Instant> = HashMap::new();
         loop {
             sleep(LOOK_EVERY).await;
@@ -206,7 +207,8 @@ impl SextonJobs<'_> {
                 }
                 let tally = status.read().summary.tally.to_string();
                 for (kind, reason, message) in news(&stored, &wanted, &tally) {
-                    if let std::collections::hash_map::Entry::Vacant(slot) = written.entry((origin.uid.clone(), reason))
+                    if let std::collections::hash_map::Entry::Vacant(slot) =
+                        written.entry((format!("{} {}", origin.uid, origin.generation), reason))
                     {
                         slot.insert(Instant::now());
                         self.emit(name, &origin, kind, reason, &message).await;
@@ -265,6 +267,7 @@ fn describe(status: &Status, origin: &Origin, earlier: &Value, now: Time) -> Job
             observed_generation: origin.generation,
             last_transition_time,
         }],
+        revision: status.job.as_ref().map(|job| job.revision.clone()),
         last_run: summary.last_run.as_ref().map(|run| run.finished.trunc_subsecs(0)),
         last_failure: summary.last_run.as_ref().and_then(|run| run.failure.clone()),
         last_success: summary.last_success.map(|time| time.trunc_subsecs(0)),
@@ -279,7 +282,8 @@ fn news(before: &Value, after: &Value, tally: &str) -> Vec<(&'static str, &'stat
     let (was, ready) = (&before["conditions"][0], &after["conditions"][0]);
     let mut events = Vec::new();
     if ready["status"] == "False" && was["message"] != ready["message"] {
-        events.push(("Warning", "NotReady", ready["message"].as_str().unwrap_or_default().to_owned()));
+        let reason = if ready["reason"] == "NeedsApproval" { "NeedsApproval" } else { "NotReady" };
+        events.push(("Warning", reason, ready["message"].as_str().unwrap_or_default().to_owned()));
     }
     if after["lastRun"] != before["lastRun"] && !after["lastRun"].is_null() {
         events.push(match after["lastFailure"].as_str() {

@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info, warn};
 
-use super::{Engine, Jobs, Loaded, job};
+use super::{Engine, Jobs, Loaded, approval, job};
 use crate::cluster::Address;
 use crate::job::Job;
 use crate::leader::Leadership;
@@ -50,6 +50,7 @@ impl Supervisor {
     pub fn announce(&self) {
         let Some(jobs) = self.jobs.borrow().clone() else { return };
         self.engine.statuses.retain(|name| jobs.contains_key(name));
+        self.engine.approved_jobs.lock().retain(|name, _| jobs.contains_key(name));
         for (name, loaded) in &jobs {
             self.engine.statuses.of(name, loaded.job.as_ref().ok());
         }
@@ -189,6 +190,8 @@ impl Supervisor {
     ) -> Started {
         let (status, own) = (self.engine.statuses.of(name, loaded.job.as_ref().ok()), JobStore::new(store, name));
         let reset = |activity| status.reset(activity, loaded.origin.clone(), own.report().summary);
+        approval::inherit(&own, loaded);
+        own.edit_report(|report| report.revision = loaded.job.as_ref().ok().map(|job| job.revision.clone()));
         let mut task = None;
         match &wanted {
             Wanted::Running(job) => {
@@ -203,6 +206,7 @@ impl Supervisor {
                 task = Some(AbortOnDropHandle::new(tokio::spawn(job::run(
                     self.engine.clone(),
                     writer,
+                    self.lease.clone(),
                     self.lease_duration,
                 ))));
             }

@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::names::entries;
 use super::{Report, format_1};
+use crate::model::time::{self, Time};
 
 pub const FORMAT: &str = "2";
 const ALL_PAUSED: &str = "pause";
 const PAUSE: &str = "pause.";
 const TRIGGER: &str = "trigger.";
+const APPROVE: &str = "approve.";
 const UNREADABLE: &str = "unreadable.";
 pub const JOB: &str = "job.";
 
@@ -31,6 +33,16 @@ impl Controls {
 
     pub fn trigger_key(job: &str) -> String {
         format!("{TRIGGER}{job}")
+    }
+
+    /// The key and the value that approve a revision. The value differs each time, so that each can be used once.
+    pub fn approval_entry(job: &str, revision: &str, now: Time) -> (String, String) {
+        (format!("{APPROVE}{job}"), format!("{revision} {} {:08x}", time::format(now), fastrand::u32(..)))
+    }
+
+    /// The value of the job's key, if it names this revision.
+    pub fn approval(&self, job: &str, revision: &str) -> Option<&String> {
+        self.0.get(&format!("{APPROVE}{job}")).filter(|value| value.split(' ').next() == Some(revision))
     }
 
     /// The key that stops a job because some of its state could not be read.
@@ -56,7 +68,9 @@ impl Controls {
 
     /// Keeps only the pauses of jobs that do not exist: a job that comes back must still be paused.
     pub(super) fn forget_absent(&mut self, exists: impl Fn(&str) -> bool) {
-        self.0.retain(|key, _| key.strip_prefix(TRIGGER).or(key.strip_prefix(UNREADABLE)).is_none_or(&exists));
+        self.0.retain(|key, _| {
+            [TRIGGER, APPROVE, UNREADABLE].iter().filter_map(|prefix| key.strip_prefix(prefix)).all(&exists)
+        });
     }
 }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Progress;
 use super::entry::{Entry, Id};
-use crate::decide::{Mark, Memory, Timer};
+use super::{Progress, RAN_BEFORE_APPROVALS, Summary};
+use crate::decide::{Mark, Memory, Timer, Verdict, reason};
 use crate::model::time::Time;
 
 pub const FORMAT: &str = "1";
+/// These shipped jobs delete more now than they did in the release that wrote this format.
+const WIDENED: [&str; 3] = ["helm-history", "pipeline-runs", "ttl"];
 
 #[derive(Deserialize)]
 struct Job {
@@ -39,12 +41,26 @@ pub fn is_of_a_removed_job(text: &str) -> bool {
 }
 
 /// `None` if the text cannot be read.
-pub fn read(text: &str) -> Option<Entry> {
+pub fn read(name: &str, text: &str) -> Option<Entry> {
     let job: Job = serde_json::from_str(text).ok()?;
     let objects = job.objects.into_iter().map(|(uid, object)| Some((Id::of(&uid), memory(object)?)));
-    let progress: Progress = serde_json::from_value(job.progress).ok()?;
-    let progress = Progress { is_watched_at_of_format_1: progress.watched_at.is_some(), ..progress };
+    let summary: Summary = serde_json::from_value(job.progress["summary"].clone()).unwrap_or_default();
+    let mut progress: Progress = serde_json::from_value(job.progress).ok()?;
+    progress.is_watched_at_of_format_1 = progress.watched_at.is_some();
+    if progress.absent_since.is_none() && has_written_freely(&summary) && !is_widened(name) {
+        progress.approved = Some(RAN_BEFORE_APPROVALS.into());
+    }
     Some(Entry { progress: Some(progress), objects: objects.collect::<Option<_>>()? })
+}
+
+fn has_written_freely(summary: &Summary) -> bool {
+    (summary.last_run.is_some() || summary.last_success.is_some())
+        && summary.tally.count(Verdict::Act, reason::DRY_RUN) == 0
+}
+
+/// The chart adds the name of the install to that of a job.
+fn is_widened(job: &str) -> bool {
+    WIDENED.iter().filter_map(|name| job.strip_prefix(name)).any(|rest| rest.is_empty() || rest.starts_with('-'))
 }
 
 fn memory(object: Object) -> Option<Memory> {

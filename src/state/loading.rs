@@ -49,10 +49,13 @@ pub fn load(found: &Found) -> Result<Loaded, String> {
         // Such a shard is left from a rollback, or from a migration that was cut off.
         rewrites_shard = found.shards.iter().map(Option::is_some).collect();
     } else {
-        let is_unreadable = |shard: &Value| !read_entries(&store, shard, Entry::decode, Records::load_shard);
+        let is_unreadable =
+            |shard: &Value| !read_entries(&store, shard, |_, text| Entry::decode(text), Records::load_shard);
         rewrites_shard = found.shards.iter().map(|shard| shard.as_ref().is_some_and(is_unreadable)).collect();
-        rewrites_log =
-            found.log.as_ref().is_none_or(|log| !read_entries(&store, log, Entry::decode, Records::load_changes));
+        rewrites_log = found
+            .log
+            .as_ref()
+            .is_none_or(|log| !read_entries(&store, log, |_, text| Entry::decode(text), Records::load_changes));
         limit_timers_to_the_log(&store, found.log.as_ref());
     }
     // If the job's own record of a trigger's answer was lost, that must not start a sweep.
@@ -71,12 +74,12 @@ pub fn load(found: &Found) -> Result<Loaded, String> {
 fn read_entries(
     store: &Store,
     config_map: &Value,
-    decode: fn(&str) -> Option<Entry>,
+    decode: fn(&str, &str) -> Option<Entry>,
     add: fn(&mut Records, &str, Entry),
 ) -> bool {
     let mut are_readable = true;
     for (job, text) in entries(config_map, JOB) {
-        if let Some(entry) = decode(text) {
+        if let Some(entry) = decode(job, text) {
             add(&mut store.records.lock(), job, entry);
             continue;
         }

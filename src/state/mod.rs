@@ -25,7 +25,7 @@ pub use entry::Id;
 pub use job_store::JobStore;
 pub use names::{control_map, permissions};
 pub use persistence::Persistence;
-pub use progress::{Progress, Slices, UnfinishedRun};
+pub use progress::{Progress, RAN_BEFORE_APPROVALS, Slices, UnfinishedRun};
 pub use report::{Backlog, Report, Run, Summary};
 pub use store::Store;
 

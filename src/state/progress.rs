@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::time::Time;
 
+/// Stands for whichever revision the job has when a leader first sees it.
+pub const RAN_BEFORE_APPROVALS: &str = "*";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Progress {
@@ -23,6 +26,12 @@ pub struct Progress {
     /// Format 1 saved `watched_at` less often, so the timers may have been watched for longer after it.
     #[serde(rename = "migrated", skip_serializing_if = "std::ops::Not::not")]
     pub is_watched_at_of_format_1: bool,
+    /// The last revision that was let go ahead, or [`RAN_BEFORE_APPROVALS`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved: Option<String>,
+    /// The `approve.JOB` value that has been used, and approves nothing more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_approval: Option<String>,
     /// When the job was removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub absent_since: Option<Time>,

@@ -13,6 +13,8 @@ pub struct Report {
     /// It is suspended, broken or without its target, so a trigger would not be answered.
     pub is_stopped: bool,
     pub answered_trigger: Option<String>,
+    /// `None` if the job is not valid.
+    pub revision: Option<String>,
     pub summary: Summary,
 }
 
@@ -54,8 +56,8 @@ impl Backlog {
 impl Report {
     /// Whether a command could be waiting for what differs, as opposed to mere figures.
     pub(super) fn has_news_since(&self, earlier: &Self) -> bool {
-        (&self.readiness, self.is_stopped, &self.answered_trigger)
-            != (&earlier.readiness, earlier.is_stopped, &earlier.answered_trigger)
+        (&self.readiness, self.is_stopped, &self.answered_trigger, &self.revision)
+            != (&earlier.readiness, earlier.is_stopped, &earlier.answered_trigger, &earlier.revision)
     }
 
     /// As JSON. If that is over `room`, the counts are left out and the messages are cut short.

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::counts::{Counts, Notable};
 use super::writes::{Outcome, Write};
+use crate::decide::Impact;
 use crate::job::{Action, Job};
 use crate::model::time::Time;
 use crate::state::{Backlog, Run, Summary};
@@ -45,6 +46,14 @@ pub enum Problem {
     Forbidden,
     WatchFailing,
     StateFull,
+    NeedsApproval,
+}
+
+/// What an operator is asked to approve.
+#[derive(Clone)]
+pub struct ApprovalRequest {
+    pub impact: Impact,
+    pub command: String,
 }
 
 /// The SextonJob that a job was compiled from.
@@ -67,6 +76,7 @@ pub struct Status {
     pub origin: Option<Origin>,
     pub activity: Activity,
     pub problems: BTreeMap<Problem, String>,
+    pub approval: Option<ApprovalRequest>,
     /// The part that is saved, so that the next leader starts from it.
     pub summary: Summary,
     pub sweep: Option<SweepProgress>,
@@ -135,6 +145,7 @@ impl JobStatus {
         status.summary = Summary { next_run: None, ..summary };
         status.sweep = None;
         status.problems.clear();
+        status.approval = None;
         status.notable = Arc::default();
     }
 
@@ -164,6 +175,13 @@ impl JobStatus {
             Some(_) => {}
             None => drop(status.problems.remove(&problem)),
         }
+    }
+
+    /// `None` once the job no longer waits.
+    pub fn ask_for_approval(&self, request: Option<(ApprovalRequest, String)>) {
+        let (request, message) = request.unzip();
+        self.status.lock().approval = request;
+        self.set_problem(Problem::NeedsApproval, message);
     }
 
     pub fn expect_success_from(&self, now: Time) {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 pub use counts::{Counts, DueTimes, Label, Notable};
 pub use estimate::{Counted, SweepBacklog};
-pub use job::{Activity, JobStatus, Origin, Problem, Status, SweepProgress};
+pub use job::{Activity, ApprovalRequest, JobStatus, Origin, Problem, Status, SweepProgress};
 pub use writes::{Outcome, Write};
 
 use crate::job::Job;

@@ -1,5 +1,6 @@
 //! One pass over a job's targets. Pages stream through, so memory does not grow with the cluster.
 
+mod look;
 mod pages;
 mod rehearsal;
 mod writes;
@@ -12,12 +13,14 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+pub use look::look;
 pub use rehearsal::Rehearsal;
 
 use crate::archive;
 use crate::cluster::{Error, Page};
-use crate::decide::{Decision, Tally, Verdict, reason};
+use crate::decide::{Decision, Impact, Outlook, Tally, Verdict, reason};
 use crate::facts::View;
+use crate::model::Object;
 use crate::model::time::Time;
 use crate::state::{Backlog, Id};
 use crate::status::{Counted, Counts, SweepBacklog, SweepProgress};
@@ -45,6 +48,8 @@ pub enum Mode<'a> {
 #[derive(Default)]
 pub struct Outcome {
     pub tally: Tally,
+    /// What a plan would affect, now or later, or what `once` was about to. It is not counted under `run`.
+    pub impact: Box<Impact>,
     /// Why not every object was looked at.
     pub incomplete: Option<Error>,
     /// Whether something failed that could succeed if tried again soon.
@@ -130,14 +135,29 @@ impl Sweep<'_> {
 
     async fn decide_page(&self, page: Page, seen: Instant) -> Vec<Decided> {
         let view = self.pass.view.current();
-        let at_once = view.sources.job.lookups.iter().map(|lookup| lookup.concurrency).sum::<usize>().max(1);
         let decide = |object| async {
             tokio::task::coop::consume_budget().await;
-            Decided { decision: view.decide(&object).await, object, seen }
+            let decision = view.decide(&object).await;
+            self.count_impact(&view, &object, &decision).await;
+            Decided { decision, object, seen }
         };
+        let at_once = view.sources.decisions_at_once();
         let mut decided: Vec<_> = stream::iter(page.objects).map(decide).buffered(at_once).collect().await;
         decided.retain(|each| !each.decision.is_because(reason::NOT_SELECTED));
         decided
+    }
+
+    async fn count_impact(&self, view: &View, object: &Object, decision: &Decision) {
+        let job = &view.sources.job;
+        if matches!(self.mode, Mode::Service) || !job.may_need_approval() {
+            return;
+        }
+        let outlook = match (Outlook::of(job, decision, view.now()), self.mode) {
+            (Some(outlook @ Outlook::Affected(_)), _) | (Some(outlook), Mode::Plan { .. }) => outlook,
+            (None, Mode::Plan { .. }) => view.foresee(object, view.now()).await,
+            _ => return,
+        };
+        self.so_far.lock().outcome.impact.add(object, &outlook);
     }
 
     /// Since when it has been part of the backlog, if it is.

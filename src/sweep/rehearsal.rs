@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::decide::{Decision, KnownFacts, Step, Timer, reason};
+use crate::decide::{Decision, Impact, KnownFacts, Step, Timer, reason};
 use crate::facts::{Assumptions, Decider, Dump};
 use crate::job::Job;
 use crate::model::time::Time;
@@ -28,12 +28,21 @@ impl Rehearsal {
         for object in targets.iter().filter(|_| !timers.is_empty()) {
             store.remember(Id::of(&object.uid), |memory| memory.timers.clone_from(&timers));
         }
-        let decider = Decider { job: job.clone(), store, archives_secrets: assumptions.archives_secrets };
+        let decider = Decider::new(job, store, assumptions.archives_secrets);
         Ok(Self { targets, facts: dump.facts(job, assumptions)?, decider, now })
     }
 
     pub fn decide(&self, object: &Object, steps: Option<&mut Vec<Step>>) -> Decision {
         self.decider.decide(object, &self.facts, self.now, steps).expect("every fact is known or unknown")
+    }
+
+    pub fn impact(&self) -> Impact {
+        let mut impact = Impact::default();
+        for object in self.targets.iter().filter(|_| self.decider.job.may_need_approval()) {
+            let outlook = self.decider.foresee(object, &self.facts, self.now).expect("every fact is known or unknown");
+            impact.add(object, &outlook);
+        }
+        impact
     }
 
     /// The verdict on every target, with the caps applied.

@@ -56,7 +56,7 @@ impl Feeds {
     pub fn new(job: &Job, resolved: &Resolved) -> Self {
         let related = job.related.iter().zip(&resolved.related).enumerate();
         let related = related.filter_map(|(source, (related, resources))| {
-            Some((Role::Related(source), &related.selection, resources.as_ref().ok()?))
+            Some((Role::Related(source), &related.selection, resources.as_ref().ok().filter(|_| related.is_watched())?))
         });
         let mut feeds = Vec::new();
         for (role, selection, resources) in related.chain([(Role::Target, &job.target, &resolved.targets)]) {

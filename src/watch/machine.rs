@@ -131,7 +131,7 @@ impl Machine {
         self.done_before_run = None;
         let mut tally = self.objects.counts().tally.clone();
         tally.add(Verdict::Act, None, (self.objects.done - before) as i64);
-        Some(Outcome { tally, incomplete, is_transient: false })
+        Some(Outcome { tally, incomplete, ..Outcome::default() })
     }
 
     pub fn publish(&mut self, status: &JobStatus, now: Now) {

@@ -25,7 +25,7 @@ pub enum Input {
     Events(Vec<(usize, Event)>),
     /// The answer to [`Command::Read`] or [`Command::Write`].
     Finished { key: Key, place: Place, result: Finished },
-    /// The answer to [`Command::Ask`] is among the lookups.
+    /// The answer to [`Command::Ask`] is among the facts.
     Answered(Question),
     /// Every feed is about to list again, for a slot of the schedule or a trigger.
     RunBegan,
@@ -51,7 +51,7 @@ pub enum Command {
         decided: Box<Decided>,
         place: Place,
     },
-    /// Fetch a lookup.
+    /// Fetch a lookup, or list dependents.
     Ask(Question),
     /// A watch failed, maybe for lack of a permission or of its resource.
     NoteError(Error),

@@ -43,8 +43,9 @@ pub async fn watch(
     let indexes = Arc::new(Indexes::new(resolved));
     let budget = Arc::new(Budget::new(&sources.job, &sources.decider.store, true));
     let view = View::watching(sources, indexes.clone());
+    let (lookups, listed) = (sources.lookups.clone(), view.listed().clone());
     let pass = Arc::new(Pass { view, budget: budget.clone(), run: archive::Run::Watch });
-    let facts = WatchedFacts { indexes, lookups: sources.lookups.clone(), at: Instant::now() };
+    let facts = WatchedFacts { indexes, lookups, listed, at: Instant::now() };
     let mut machine = Machine::new(&sources.decider, resolved, facts, budget, lease, now());
 
     let subscribe = |machine: &Machine| {
@@ -94,7 +95,7 @@ pub async fn watch(
                 }
                 Command::Ask(question) => {
                     _ = requests.spawn(async move {
-                        pass.view.fetch(&question).await;
+                        pass.view.current().fetch(&question).await;
                         Input::Answered(question)
                     })
                 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DurationRound, TimeDelta};
 use tokio::time::Instant;
 
 use super::messages::{Command, Finished, Key, Now};
@@ -23,6 +24,7 @@ use crate::status::{Counts, JobStatus};
 use crate::write::{Budget, Decided, Lane, Order, Place, Queue, log_error};
 
 const DECISIONS_AT_ONCE: usize = 128;
+const LIST_DEPENDENTS_EVERY: TimeDelta = TimeDelta::seconds(30);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
 
@@ -365,7 +367,7 @@ impl Objects {
         self.remember(key, object, None);
         self.table.detail(key).object = Some(object.detached());
         self.table.add_asked(key, question.clone());
-        if let Source::Related(_) = question.source {
+        if matches!(question.source, Source::Related(source) if self.decider.job.related[source].is_watched()) {
             self.set_phase(key, Phase::Idle);
             return;
         }
@@ -404,10 +406,17 @@ impl Objects {
         self.remember(key, object, Some(running.timers));
         let has_changed = self.table.relabel(key, Some(decision));
         self.table.set_asked(key, decision.asked.clone());
-        let refreshes = decision.asked.iter().filter_map(|question| {
-            let Source::Lookup(lookup) = question.source else { return None };
-            let expiry = self.facts.lookups.expiry(lookup, &question.key).unwrap_or(now.instant);
-            Some(now.time + expiry.saturating_duration_since(now.instant))
+        let rests_on_dependents = decision.is_because(reason::HOLDS_KEPT) || decision.lacks_a_fact();
+        let refreshes = decision.asked.iter().filter_map(|question| match question.source {
+            Source::Lookup(lookup) => {
+                let expiry = self.facts.lookups.expiry(lookup, &question.key).unwrap_or(now.instant);
+                Some(now.time + expiry.saturating_duration_since(now.instant))
+            }
+            // All such objects wake at one time, so that they share their lists.
+            Source::Related(source) if !job.related[source].is_watched() && rests_on_dependents => {
+                (now.time + LIST_DEPENDENTS_EVERY).duration_trunc(LIST_DEPENDENTS_EVERY).ok()
+            }
+            Source::Related(_) => None,
         });
         self.table.set_wake(
             key,

@@ -1,4 +1,4 @@
-//! The lookups that a watch's objects are waiting for. Each is asked once, however many wait for it.
+//! The lookups and dependents that a watch's objects are waiting for. Each is asked once, however many wait for it.
 
 use std::collections::{HashSet, VecDeque};
 

@@ -1,6 +1,7 @@
 //! The connection to the API server. It sends each request once: retries belong above the pacer.
 
 mod discovery;
+mod schemas;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use super::login::{self, Connection};
 use super::request::Request;
 use crate::model::time::Time;
 use discovery::Discovered;
+use schemas::Published;
 
 pub const USER_AGENT: &str = concat!("sexton/", env!("CARGO_PKG_VERSION"));
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -43,6 +45,7 @@ pub struct Cluster {
     session: Arc<Mutex<Session>>,
     clock: Arc<Clock>,
     discovered: Arc<tokio::sync::Mutex<Discovered>>,
+    published: Arc<tokio::sync::Mutex<Published>>,
     pub stats: Arc<Stats>,
 }
 
@@ -71,6 +74,7 @@ impl Cluster {
             config: Arc::new(config),
             clock: Arc::default(),
             discovered: Arc::default(),
+            published: Arc::default(),
             stats: Arc::default(),
         })
     }

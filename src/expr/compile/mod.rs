@@ -8,16 +8,15 @@ use std::sync::Arc;
 
 use cel::common::ast::{Expr as Ast, ListExpr};
 
+use super::check;
 use super::cost::Allowance;
-use super::functions::ENV;
 use super::lazy::Data;
-use super::library::{Expr, Library, Slot, Source};
+use super::library::{Expr, Library, Slot, Source, Variable};
 use super::prelude::PRELUDE;
+use super::syntax::Syntax;
 use super::tree::{call, index, node, scope};
 use rewrite::Rewriter;
 
-const MAX_EXPRESSION_BYTES: usize = 16 * 1024;
-const MAX_SYNTAX_DEPTH: u16 = 48;
 const MAX_VARIABLE_CHAIN: usize = 32;
 const RESERVED: [&str; 4] = ["object", "params", "related", "lookups"];
 
@@ -72,6 +71,8 @@ impl Compiler {
                 params: Data::from_json(&json.into()),
                 sources: Vec::new(),
                 words: HashSet::new(),
+                variables: BTreeMap::new(),
+                params_type: check::type_of_params(params),
             },
             param_names: params.keys().cloned().collect(),
             related: BTreeMap::new(),
@@ -111,8 +112,8 @@ impl Compiler {
         Ok(())
     }
 
-    pub fn compile(&mut self, text: &str) -> Result<Expr, CompileError> {
-        self.compile_in(false, text, Vec::new())
+    pub fn compile(&mut self, syntax: &Syntax) -> Result<Expr, CompileError> {
+        Rewriter::new(self, false, Vec::new()).run(syntax.ast.clone())
     }
 
     /// Also compiles the variables that nothing uses, so that their mistakes show.
@@ -145,28 +146,6 @@ impl Compiler {
             Some(_) => Err(format!("two variables are named `{name}`")),
             None => Ok(()),
         }
-    }
-
-    fn compile_in(&mut self, prelude: bool, text: &str, locals: Vec<String>) -> Result<Expr, CompileError> {
-        if text.len() > MAX_EXPRESSION_BYTES {
-            return Err(format!("an expression is at most {MAX_EXPRESSION_BYTES} bytes").into());
-        }
-        if text.trim().is_empty() {
-            return Err("the expression is empty".to_owned().into());
-        }
-        let parser = ENV.parser().max_recursion_depth(MAX_SYNTAX_DEPTH).error_recovery_limit(1);
-        let parsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parser.parse(text)));
-        let ast = parsed.map_err(|_| "not valid CEL".to_owned())?.map_err(|errors| match errors.errors.first() {
-            Some(error) if error.msg.contains("Recursion limit") => {
-                format!("an expression nests or chains at most {MAX_SYNTAX_DEPTH} deep; move parts of it to variables")
-            }
-            Some(error) => {
-                let cause = error.msg.split(" expecting {").next().unwrap_or_default();
-                format!("not valid CEL at {}:{} of the expression: {cause}", error.pos.0, error.pos.1)
-            }
-            None => "not valid CEL".to_owned(),
-        })?;
-        Rewriter::new(self, prelude, locals).run(ast)
     }
 
     pub(super) fn store(&mut self, slot: Slot) -> usize {
@@ -203,10 +182,13 @@ impl Compiler {
         }
         let (written, text, arguments) =
             (definition.key.clone(), definition.text.clone(), definition.arguments.clone());
+        let placed = |error: CompileError| CompileError { variable: error.variable.or(Some(written.clone())), ..error };
+        let syntax = Syntax::parse(&text).map_err(|message| placed(message.into()))?;
         self.chain += 1;
-        let body = self.compile_in(key.0, &text, arguments.clone());
+        let body = Rewriter::new(self, key.0, arguments.clone()).run(syntax.ast.clone());
         self.chain -= 1;
-        let body = body.map_err(|error| CompileError { variable: error.variable.or(Some(written)), ..error })?;
+        let body = body.map_err(placed)?;
+        self.library.variables.insert(key.clone(), Variable { key: written, arguments: arguments.clone(), syntax });
         let slot = self.store(Slot::Variable { arguments, body });
         self.definitions.entry(key).and_modify(|definition| definition.progress = Progress::Done(slot));
         Ok(slot)

@@ -1,18 +1,22 @@
 //! Functions that only the compiler writes: their names cannot be typed in CEL.
 
 use cel::DeclarationError;
-use cel::common::types::{CelList, DYN_TYPE, Kind};
+use cel::common::types::{CelList, CelMap, CelOptional, DYN_TYPE, Kind};
 use cel::common::value::CowVal;
 
 use super::{Args, Declare, ENV, Outcome, boolean};
 use crate::expr::cost::{charge, weight};
 use crate::expr::failure::fail;
 use crate::expr::scope;
-use crate::expr::value::{equal, expected, integer, items, kind, size, text};
+use crate::expr::value::{equal, expected, integer, items, kind, positions, size, text};
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     let any = |count: usize| (0..count).map(|_| DYN_TYPE).collect();
-    declare.global("@equal", any(2), |args| boolean(equal(&*args[0], &*args[1])))?;
+    declare.global("@equal", any(2), |args| boolean(equal(&*args[0], &*args[1])?))?;
+    declare.global("@isNull", any(1), |args| match args[0].downcast_ref::<CelOptional>() {
+        Some(_) => Err(fail("cannot compare an optional with null; ask with .hasValue()")),
+        None => boolean(kind(&*args[0]) == Kind::NullType),
+    })?;
     declare.global("@among", any(2), among)?;
     declare.global("@weigh", any(1), |mut args| {
         charge(weight(&*args[0]))?;
@@ -32,8 +36,16 @@ pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
 fn among<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     let (needle, collection) = (&*args[0], &*args[1]);
     match collection.as_container() {
-        Some(_) if kind(collection) == Kind::List => boolean(items(collection).any(|item| equal(needle, item))),
-        Some(map) => boolean(map.contains(needle)?),
+        Some(_) if kind(collection) == Kind::List => boolean(!positions(needle, collection)?.is_empty()),
+        Some(map) => {
+            // A map's keys all have one type, so the first stands for them all.
+            collection
+                .downcast_ref::<CelMap>()
+                .and_then(|_| items(collection).next())
+                .map(|key| equal(needle, key))
+                .transpose()?;
+            boolean(map.contains(needle)?)
+        }
         None => Err(expected("a list or map after `in`", collection)),
     }
 }
@@ -51,6 +63,9 @@ fn quadratic<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
         "indexOf" | "lastIndexOf" => length(first) * length(&*args[1]) / 256,
         _ => weight(first) * weight(last) / 8,
     })?;
+    if name.starts_with("sets.") {
+        items(last).try_for_each(|item| positions(item, first).map(drop))?;
+    }
     if name == "join" && args[0].downcast_ref::<CelList>().is_none() && kind(&*args[0]) == Kind::List {
         let copy: Vec<_> = items(&*args[0]).map(|item| item.clone_as_boxed()).collect();
         args[0] = CowVal::owned(CelList::from(copy));

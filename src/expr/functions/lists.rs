@@ -8,7 +8,7 @@ use cel::{DeclarationError, ExecutionError};
 
 use super::{Args, Declare, Outcome, boolean, optional};
 use crate::expr::failure::fail;
-use crate::expr::value::{equal, expected, items};
+use crate::expr::value::{expected, items, positions};
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     declare.member("first", LIST_TYPE, vec![], |args| optional(items(&*args[0]).next().map(Val::clone_as_boxed)))?;
@@ -17,8 +17,8 @@ pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     declare.member("max", LIST_TYPE, vec![], |args| extreme(args, Ordering::Greater))?;
     declare.member("sum", LIST_TYPE, vec![], sum)?;
     declare.member("isSorted", LIST_TYPE, vec![], is_sorted)?;
-    declare.member("indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, false))))?;
-    declare.member("lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, true))))
+    declare.member("indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, false)?)))?;
+    declare.member("lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, true)?)))
 }
 
 fn compare(left: &dyn Val, right: &dyn Val) -> Result<Ordering, ExecutionError> {
@@ -55,8 +55,7 @@ fn is_sorted<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     boolean(true)
 }
 
-fn position(args: &Args, last: bool) -> CelInt {
-    let mut found = (0..).zip(items(&*args[0])).filter(|(_, item)| equal(*item, &*args[1]));
-    let found = if last { found.last() } else { found.next() };
-    found.map_or(-1_i64, |(index, _)| index).into()
+fn position(args: &Args, last: bool) -> Result<CelInt, ExecutionError> {
+    let found = positions(&*args[1], &*args[0])?;
+    Ok(if last { found.last() } else { found.first() }.copied().unwrap_or(-1).into())
 }

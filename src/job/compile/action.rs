@@ -4,6 +4,7 @@ use k8s_openapi::api::batch::v1::JobTemplateSpec;
 use serde_json::Value;
 
 use super::{Builder, check_reason, url};
+use crate::expr::Wanted;
 use crate::job::selector::{check_key, is_dns_name};
 use crate::job::spec::{self, Credential, Span, TaintChange};
 use crate::job::{Action, Error, Metadata, yaml};
@@ -34,11 +35,13 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
             Action::Taint {
                 add,
                 key: taint.key.clone(),
-                value: builder.optional(&taint.value, &format!("{path}.value"))?,
+                value: builder.optional(&taint.value, &format!("{path}.value"), Wanted::Text)?,
                 effect: taint.effect,
             }
         }
-        spec::Action::Patch(patch) => Action::Patch(builder.expression(&patch.merge, &at("patch.merge"))?),
+        spec::Action::Patch(patch) => {
+            Action::Patch(builder.expression(&patch.merge, &at("patch.merge"), Wanted::Json)?)
+        }
         spec::Action::CreateJob(create) => {
             if create.namespace.as_deref().is_some_and(|namespace| !is_dns_name(namespace)) {
                 return Err(Error::at(at("createJob.namespace"), "not a namespace's name"));
@@ -48,7 +51,7 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
             Action::CreateJob {
                 namespace: create.namespace.clone(),
                 max_running: create.max_running.map_or(5, |count| count.get() as usize),
-                env: builder.each(&create.env, &at("createJob.env"))?,
+                env: builder.each(&create.env, &at("createJob.env"), Wanted::Json)?,
                 template,
             }
         }
@@ -67,7 +70,7 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
             Action::CloudEvent {
                 url: url(&event.url, &at("cloudEvent.url"))?,
                 type_: event.type_.clone(),
-                data: builder.optional(&event.data, &at("cloudEvent.data"))?,
+                data: builder.optional(&event.data, &at("cloudEvent.data"), Wanted::Json)?,
                 bearer_token: event.bearer_token.clone(),
                 timeout: event.timeout.unwrap_or(Span::seconds(10)).0,
             }
@@ -88,7 +91,11 @@ fn mark(builder: &mut Builder, field: Metadata, marks: &spec::Marks, path: &str)
         .chain(&marks.remove)
         .try_for_each(|key| check_key(key))
         .map_err(|message| Error::at(path, message))?;
-    Ok(Action::Mark { field, set: builder.each(&marks.set, &format!("{path}.set"))?, remove: marks.remove.clone() })
+    Ok(Action::Mark {
+        field,
+        set: builder.each(&marks.set, &format!("{path}.set"), Wanted::Text)?,
+        remove: marks.remove.clone(),
+    })
 }
 
 fn check_template(template: &Value) -> Result<(), String> {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::model::{Hold, Job, Keep, Lookup, Related, Rule, Selection, digest, hash};
+use super::model::{Hold, Job, Keep, Lookup, Purpose, Related, Rule, Selection, digest, hash};
 use super::schedule::{self, Schedule};
 use super::selector::{FieldSelector, LabelSelector, is_dns_name, is_label_value};
 use super::spec::{self, Span, Spec, Text};
-use super::{Action, Error};
-use crate::expr::{Allowance, CompileError, Compiler, Expr, NoFacts, Scope};
+use super::types::Site;
+use super::{Action, Cascade, Error, yaml};
+use crate::expr::{Allowance, Compiler, Expr, NoFacts, Scope, Syntax, Wanted};
 use crate::model::resource::BUILT_IN;
 use crate::model::{Document, Outline};
 
@@ -22,17 +23,22 @@ pub struct Builder {
     compiler: Compiler,
     /// Whether the `object` of the expressions now being compiled is only metadata.
     pub metadata_only: bool,
+    /// The related source whose objects they see, if not the target's.
+    related: Option<usize>,
+    sites: Vec<Site>,
 }
 
 /// `written` is the spec as JSON, with its params resolved.
 pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
-    let mut builder = Builder { compiler: Compiler::new(&spec.params), metadata_only: false };
+    let mut builder = Builder::new(&spec.params);
     builder.declare(spec)?;
     let target = target(&spec.target)?;
     let mut related = Vec::new();
     for (name, source) in &spec.related {
+        builder.related = Some(related.len());
         related.push(builder.related(name, source)?);
     }
+    builder.related = None;
     builder.metadata_only = target.metadata_only;
     let selected_namespaces = builder.selected_namespaces(&spec.target, &mut related)?;
 
@@ -56,7 +62,8 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         rules.push(builder.rule(rule, &path, fingerprint, &target, &mut related)?);
     }
 
-    let library = builder.compiler.finish().map_err(|error| placed(error, "spec.variables"))?;
+    let cascade = cascade(spec, &target, &mut related)?;
+    let library = builder.compiler.finish().map_err(|error| Error::of_expression(error, "spec.variables"))?;
 
     let concurrency = spec.limits.concurrency.map_or(64, u32::from);
     if concurrency > MAX_CONCURRENCY {
@@ -66,7 +73,12 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         name: name.to_owned(),
         description: spec.description.clone(),
         fingerprint: digest(&[&written.to_string()], 16),
+        // The letter keeps YAML from reading it as a number.
+        revision: format!("r{}", digest(&[&context, &written["rules"].to_string()], 10)),
+        approved: None,
+        approve_above: spec.limits.approve_above,
         target,
+        cascade,
         system_namespaces: spec.target.system_namespaces,
         selected_namespaces,
         schedule: schedule(&spec.triggers)?,
@@ -82,6 +94,8 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         dry_run: spec.dry_run,
         suspend: spec.suspend,
         library,
+        sites: builder.sites,
+        document: yaml::Document::default(),
     };
     let mut known = job.target.resources.iter().filter_map(|name| BUILT_IN.resolve(name).ok());
     known
@@ -104,13 +118,13 @@ pub fn check_requirements(spec: &Value) -> Result<(), Error> {
     let part = |key: &str, default: Value| spec.get(key).filter(|value| !value.is_null()).cloned().unwrap_or(default);
     let parts = json!({"params": part("params", json!({})), "require": spec["require"], "variables": part("variables", json!({}))});
     let Ok(Checked { params, require, variables }) = serde_json::from_value(parts) else { return Ok(()) };
-    let mut builder = Builder { compiler: Compiler::new(&params), metadata_only: false };
+    let mut builder = Builder::new(&params);
     builder.declare_variables(&variables)?;
     let path = |index| format!("spec.require[{index}]");
     let compiled = require
         .iter()
         .enumerate()
-        .map(|(index, requirement)| builder.factless(&requirement.that, &(path(index) + ".that")));
+        .map(|(index, requirement)| builder.factless(&requirement.that, &(path(index) + ".that"), Wanted::Bool));
     let compiled = compiled.collect::<Result<Vec<_>, _>>()?;
     let nothing =
         Document { json: &"{}".into(), outline: &Outline::default(), api_version: "", kind: "", metadata_only: false };
@@ -126,24 +140,38 @@ pub fn check_requirements(spec: &Value) -> Result<(), Error> {
 }
 
 impl Builder {
-    pub fn expression(&mut self, text: &Text, path: &str) -> Result<Expr, Error> {
-        let expr = self.compiler.compile(&text.0).map_err(|error| placed(error, path))?;
+    fn new(params: &serde_json::Map<String, Value>) -> Self {
+        Self { compiler: Compiler::new(params), metadata_only: false, related: None, sites: Vec::new() }
+    }
+
+    pub fn expression(&mut self, text: &Text, path: &str, wanted: Wanted) -> Result<Expr, Error> {
+        let syntax = Syntax::parse(&text.0).map_err(|message| Error::at(path, message))?;
+        let expr = self.compiler.compile(&syntax).map_err(|error| Error::of_expression(error, path))?;
+        self.sites.push(Site { path: path.to_owned(), syntax, related: self.related, wanted });
         if self.metadata_only && expr.reads_content {
             return Err(Error::at(path, "this reads more than metadata, but metadataOnly is set"));
         }
         Ok(expr)
     }
 
-    pub fn optional(&mut self, text: &Option<Text>, path: &str) -> Result<Option<Expr>, Error> {
-        text.as_ref().map(|text| self.expression(text, path)).transpose()
+    pub fn optional(&mut self, text: &Option<Text>, path: &str, wanted: Wanted) -> Result<Option<Expr>, Error> {
+        text.as_ref().map(|text| self.expression(text, path, wanted)).transpose()
     }
 
-    pub fn each(&mut self, texts: &BTreeMap<String, Text>, path: &str) -> Result<Vec<(String, Expr)>, Error> {
-        texts.iter().map(|(key, text)| Ok((key.clone(), self.expression(text, &format!("{path}.{key}"))?))).collect()
+    pub fn each(
+        &mut self,
+        texts: &BTreeMap<String, Text>,
+        path: &str,
+        wanted: Wanted,
+    ) -> Result<Vec<(String, Expr)>, Error> {
+        texts
+            .iter()
+            .map(|(key, text)| Ok((key.clone(), self.expression(text, &format!("{path}.{key}"), wanted)?)))
+            .collect()
     }
 
-    fn factless(&mut self, text: &Text, path: &str) -> Result<Expr, Error> {
-        match self.expression(text, path)? {
+    fn factless(&mut self, text: &Text, path: &str, wanted: Wanted) -> Result<Expr, Error> {
+        match self.expression(text, path, wanted)? {
             expr if expr.reads_facts => {
                 Err(Error::at(path, "this expression cannot read `related` or `lookups`; a hold under `unless` can"))
             }
@@ -162,6 +190,9 @@ impl Builder {
 
     fn declare(&mut self, spec: &Spec) -> Result<(), Error> {
         self.declare_variables(&spec.variables)?;
+        for (index, requirement) in spec.require.iter().enumerate() {
+            self.factless(&requirement.that, &format!("spec.require[{index}].that"), Wanted::Bool)?;
+        }
         for (index, (name, source)) in spec.related.iter().enumerate() {
             let arguments = usize::from(source.by_namespace) + usize::from(source.key.is_some());
             self.compiler
@@ -170,8 +201,11 @@ impl Builder {
         }
         for (index, (name, lookup)) in spec.lookups.iter().enumerate() {
             let path = format!("spec.lookups.{name}");
-            let query =
-                self.each(&lookup.query, &format!("{path}.query"))?.into_iter().map(|(_, value)| value).collect();
+            let query = self
+                .each(&lookup.query, &format!("{path}.query"), Wanted::Text)?
+                .into_iter()
+                .map(|(_, value)| value)
+                .collect();
             self.compiler.declare_lookup(name, index, query).map_err(|message| Error::at(path, message))?;
         }
         Ok(())
@@ -180,15 +214,16 @@ impl Builder {
     fn related(&mut self, name: &str, source: &spec::Related) -> Result<Related, Error> {
         let path = format!("spec.related.{name}");
         self.metadata_only = source.metadata_only;
-        let mut part = |text: &Option<Text>, key| {
-            text.as_ref().map(|text| self.factless(text, &format!("{path}.{key}"))).transpose()
+        let mut part = |text: &Option<Text>, key, wanted| {
+            text.as_ref().map(|text| self.factless(text, &format!("{path}.{key}"), wanted)).transpose()
         };
         Ok(Related {
             name: name.to_owned(),
-            when: part(&source.when, "when")?,
+            purpose: Purpose::Declared,
+            when: part(&source.when, "when", Wanted::Bool)?,
             by_namespace: source.by_namespace,
-            key: part(&source.key, "key")?,
-            value: part(&source.value, "value")?,
+            key: part(&source.key, "key", Wanted::Texts)?,
+            value: part(&source.value, "value", Wanted::Json)?,
             order: None,
             one_way: source.one_way,
             selection: Selection {
@@ -216,21 +251,10 @@ impl Builder {
         };
         let path = "spec.target.namespaceSelector";
         selector.check().map_err(|message| Error::at(path, message))?;
-        related.push(Related {
-            name: "namespaceSelector".into(),
-            selection: Selection {
-                resources: vec!["namespaces".into()],
-                labels: Some(selector.clone()),
-                metadata_only: true,
-                ..Selection::default()
-            },
-            when: None,
-            by_namespace: false,
-            key: Some(self.expression(&Text("object.metadata.name".into()), path)?),
-            value: None,
-            order: None,
-            one_way: false,
-        });
+        let (resources, labels) = (vec!["namespaces".into()], Some(selector.clone()));
+        let selection = Selection { resources, labels, metadata_only: true, ..Selection::default() };
+        let key = Some(self.expression(&Text("object.metadata.name".into()), path, Wanted::Text)?);
+        related.push(Related { key, ..Related::new("namespaceSelector", Purpose::Implied, selection) });
         Ok(Some(related.len() - 1))
     }
 
@@ -254,38 +278,36 @@ impl Builder {
             let at = |key| at(&format!("unless[{index}].{key}"));
             unless.push(Hold {
                 reason: check_reason(&hold.reason, &at("reason"))?,
-                when: self.expression(&hold.when, &at("when"))?,
-                until: self.optional(&hold.until, &at("until"))?,
+                when: self.expression(&hold.when, &at("when"), Wanted::Bool)?,
+                until: self.optional(&hold.until, &at("until"), Wanted::Time)?,
             });
         }
         let when = if rule.keep.is_some() {
-            self.factless(&rule.when, &at("when"))?
+            self.factless(&rule.when, &at("when"), Wanted::Bool)?
         } else {
-            self.expression(&rule.when, &at("when"))?
+            self.expression(&rule.when, &at("when"), Wanted::Bool)?
         };
         let mut keep = None;
         if let Some(written) = &rule.keep {
             let or = |text: &Option<Text>, default: &str| text.clone().unwrap_or_else(|| Text(default.into()));
             keep = Some(Keep { newest: written.newest.get() as usize, source: related.len() });
             related.push(Related {
-                name: format!("{}.keep", rule.name),
-                selection: target.clone(),
                 when: Some(when.clone()),
                 by_namespace: true,
-                key: Some(self.factless(&or(&written.group_by, "''"), &at("keep.groupBy"))?),
-                value: None,
+                key: Some(self.factless(&or(&written.group_by, "''"), &at("keep.groupBy"), Wanted::Any)?),
                 order: Some(self.factless(
                     &or(&written.order_by, "timestamp(object.metadata.creationTimestamp)"),
                     &at("keep.orderBy"),
+                    Wanted::Rank,
                 )?),
-                one_way: false,
+                ..Related::new(&format!("{}.keep", rule.name), Purpose::Implied, target.clone())
             });
         }
         let action = action::compile(self, rule, path)?;
         if rule.max_actions.is_some() && matches!(action, Action::Report { .. }) {
             return Err(Error::at(at("maxActions"), "a report changes nothing, so it has no cap"));
         }
-        let due = self.optional(&rule.due, &at("due"))?;
+        let due = self.optional(&rule.due, &at("due"), Wanted::Time)?;
         Ok(Rule {
             name: rule.name.clone(),
             fingerprint,
@@ -300,8 +322,25 @@ impl Builder {
     }
 }
 
-fn placed(error: CompileError, path: &str) -> Error {
-    Error::at(error.variable.map_or_else(|| path.to_owned(), |key| format!("spec.variables.{key}")), error.message)
+fn cascade(spec: &Spec, target: &Selection, related: &mut Vec<Related>) -> Result<Cascade, Error> {
+    let (path, named) = ("spec.target.dependents", &spec.target.dependents);
+    let deletes = spec.rules.iter().filter_map(|rule| match &rule.action {
+        spec::Action::Delete(delete) => Some(delete),
+        _ => None,
+    });
+    let deletes: Vec<_> = deletes.collect();
+    if deletes.is_empty() && !named.is_empty() {
+        return Err(Error::at(path, "dependents are searched before a delete, and no rule deletes"));
+    }
+    check_resource_names(named).map_err(|message| Error::at(path, message))?;
+    Ok(Cascade::new(&deletes, target, named, related))
+}
+
+fn check_resource_names(names: &[String]) -> Result<(), String> {
+    match names.iter().find(|name| !is_dns_name(name.to_ascii_lowercase().trim_end_matches('.'))) {
+        Some(name) => Err(format!("'{name}' is not a resource's name, such as pods or jobs.batch")),
+        None => Ok(()),
+    }
 }
 
 pub fn check_reason(reason: &str, path: &str) -> Result<Arc<str>, Error> {
@@ -346,9 +385,7 @@ fn selection(
     if resources.is_empty() {
         return Err(wrong("resources", "name at least one resource".into()));
     }
-    if let Some(name) = resources.iter().find(|name| !is_dns_name(name.to_ascii_lowercase().trim_end_matches('.'))) {
-        return Err(wrong("resources", format!("'{name}' is not a resource's name, such as pods or jobs.batch")));
-    }
+    check_resource_names(resources).map_err(|message| wrong("resources", message))?;
     if namespaces.as_ref().is_some_and(Vec::is_empty) {
         return Err(wrong("namespaces", "the list is empty; for all namespaces, write ['*'] or leave it out".into()));
     }

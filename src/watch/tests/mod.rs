@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::cluster::{Error, Event, Written};
 use crate::decide::{Change, Decision, RECHECK, Verdict, reason};
-use crate::facts::{Decider, Indexes, Lookups, Resolved, WatchedFacts};
+use crate::facts::{Decider, Indexes, Listed, Lookups, Resolved, WatchedFacts};
 use crate::job::tests::job;
 use crate::model::Object;
 use crate::model::resource::{BUILT_IN, built_in};
@@ -83,7 +83,7 @@ impl Watch {
         let job = Arc::new(job(&format!("target: {{resources: [pods]}}\ntriggers: {{watch: true}}\n{spec}")));
         let store = JobStore::new(&Arc::new(Store::in_memory()), &job.name);
         let now = Now { time: Time::UNIX_EPOCH, instant: Instant::now() };
-        Self::start(Decider { job, store, archives_secrets: false }, now)
+        Self::start(Decider::new(&job, store, false), now)
     }
 
     fn start(decider: Decider, now: Now) -> Self {
@@ -91,7 +91,7 @@ impl Watch {
         let related = job.related.iter().map(|related| related.selection.resources_in(&BUILT_IN)).collect();
         let resolved = Resolved { targets: vec![built_in("pods")], related };
         let (indexes, lookups) = (Arc::new(Indexes::new(&resolved)), Arc::new(Lookups::new(job)));
-        let facts = WatchedFacts { indexes, lookups, at: now.instant };
+        let facts = WatchedFacts { indexes, lookups, listed: Arc::new(Listed::new(job)), at: now.instant };
         let budget = Arc::new(Budget::new(job, &decider.store, true));
         let machine = Machine::new(&decider, &resolved, facts, budget, LEASE, now);
         Self { machine, pods: job.related.len(), decider, now }

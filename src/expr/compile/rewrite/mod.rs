@@ -287,6 +287,10 @@ impl<'a> Rewriter<'a> {
             self.use_slot(slot)?;
             return self.with_scope("@apply", slot, arity, called);
         }
+        // It speaks only to the type checker.
+        if let ("dyn", None, [operand]) = (called.func_name.as_str(), &called.target, &mut called.args[..]) {
+            return self.visit(operand).map(|()| take(operand));
+        }
         if let Some(name) = self.qualified(&called) {
             (called.func_name, called.target) = (name, None);
         }
@@ -323,8 +327,8 @@ impl<'a> Rewriter<'a> {
             self.check_pattern(called.args.last())?;
         }
         let mut ast = match name.as_str() {
-            op::EQUALS if !has_literal => call("@equal", called.args),
-            op::NOT_EQUALS if !has_literal => call(op::LOGICAL_NOT, vec![call("@equal", called.args)]),
+            op::EQUALS => equality(called.args),
+            op::NOT_EQUALS => call(op::LOGICAL_NOT, vec![equality(called.args)]),
             op::IN => call("@among", called.args),
             name if QUADRATIC.contains(&name) => {
                 let name = node(Ast::Literal(LiteralValue::String(name.to_owned().into())));
@@ -377,6 +381,14 @@ impl<'a> Rewriter<'a> {
         }
         let form = if member { "method" } else { "function" };
         Err(format!("there is no {form} `{name}` with {} argument(s)", called.args.len()).into())
+    }
+}
+
+/// Any value may be asked whether it is `null`, as a lookup's answer can be.
+fn equality(mut operands: Vec<IdedExpr>) -> IdedExpr {
+    match operands.iter().position(|operand| matches!(operand.expr, Ast::Literal(LiteralValue::Null))) {
+        Some(null) => call("@isNull", vec![operands.swap_remove(1 - null)]),
+        None => call("@equal", operands),
     }
 }
 

@@ -1,0 +1,97 @@
+//! Counts the objects that a job would affect, and writes nothing.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+
+use super::pages::Lists;
+use crate::cluster::Error;
+use crate::decide::{Impact, Outlook};
+use crate::facts::{Sources, View};
+use crate::job::Job;
+use crate::model::Object;
+use crate::model::resource::Resource;
+use crate::model::time::Time;
+
+pub struct Look {
+    pub impact: Impact,
+    /// Why not every object was looked at.
+    pub incomplete: Option<Error>,
+}
+
+impl Look {
+    /// Why the job needs approval, as the end of a sentence about it; `None` if it needs none.
+    pub fn objection(&self, job: &Job) -> Option<String> {
+        match &self.incomplete {
+            Some(error) => {
+                Some(format!("may affect any number of objects, since they could not all be counted ({error})"))
+            }
+            None => self.impact.excess(job).map(|excess| format!("would affect {excess}")),
+        }
+    }
+}
+
+/// The revision that was last approved.
+struct Approved {
+    view: View,
+    targets: Vec<Arc<Resource>>,
+}
+
+impl Approved {
+    async fn foresee(&self, object: &Object, now: Time) -> Outlook {
+        let target = &self.view.sources.job.target;
+        let passes_selectors = || {
+            let value = object.value().unwrap_or_default();
+            // A field that was not listed would pass a selector with `!=`.
+            target.labels.as_ref().is_none_or(|labels| labels.matches(&value))
+                && target.fields.as_ref().is_none_or(|fields| !object.metadata_only && fields.matches(&value))
+        };
+        let has_selectors = target.labels.is_some() || target.fields.is_some();
+        if self.targets.contains(&object.resource) && (!has_selectors || passes_selectors()) {
+            return self.view.current().foresee(object, now).await;
+        }
+        Outlook::Spared
+    }
+}
+
+/// Leaves out what the `approved` revision would do as early.
+pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>) -> Look {
+    let mut impact = Impact::default();
+    let incomplete = count(sources, approved, &mut impact).await.err();
+    if let Some(error) = &incomplete {
+        sources.denials.note(error);
+    }
+    Look { impact, incomplete }
+}
+
+async fn count(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, impact: &mut Impact) -> Result<(), Error> {
+    let (view, now) = (View::listing(sources, None), sources.cluster.now());
+    let approved = match approved {
+        Some(own) => {
+            Some(Approved { view: View::listing(own, None), targets: own.targets().await.unwrap_or_default() })
+        }
+        None => None,
+    };
+    let foresee = |object: Object| {
+        let (view, approved) = (view.current(), approved.as_ref());
+        async move {
+            tokio::task::coop::consume_budget().await;
+            let outlook = view.foresee(&object, now).await;
+            if let (Outlook::Affected(effect), Some(approved)) = (&outlook, approved)
+                && let Outlook::Affected(earlier) = approved.foresee(&object, now).await
+                && effect.is_covered_by(&earlier)
+            {
+                return (object, Outlook::Spared);
+            }
+            (object, outlook)
+        }
+    };
+    let mut lists = Lists::of(sources).await?;
+    while let Some(page) = lists.next().await {
+        let mut outlooks = stream::iter(page?.objects).map(&foresee).buffered(sources.decisions_at_once());
+        while let Some((object, outlook)) = outlooks.next().await {
+            impact.add(&object, &outlook);
+        }
+    }
+    Ok(())
+}
