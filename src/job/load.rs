@@ -103,7 +103,7 @@ pub fn job(document: &Document) -> Result<Job, Error> {
     job.approved = approved_by(&document.value).map(str::to_owned);
     job.document = document.clone();
     job.document.value = Value::Null;
-    types::check(&job, &types::Schemas::default())?;
+    types::check_anywhere(&job)?;
     Ok(job)
 }
 

@@ -26,10 +26,10 @@ pub struct Schemas {
 }
 
 impl Schemas {
-    fn offline(jobs: &[Arc<Job>], custom: Vec<(Resource, Type)>) -> Self {
+    fn offline<'a>(jobs: impl Iterator<Item = &'a Job>, custom: Vec<(Resource, Type)>) -> Self {
         let mut schemas = Self { catalog: BUILT_IN.clone(), types: custom };
         schemas.catalog.resources.extend(schemas.types.iter().map(|(resource, _)| Arc::new(resource.clone())));
-        for resource in jobs.iter().flat_map(|job| resources_read(job, &BUILT_IN)) {
+        for resource in jobs.flat_map(|job| resources_read(job, &BUILT_IN)) {
             if schemas.type_of(&resource).is_none() {
                 schemas.types.extend(schema::built_in(&resource).map(|own| (Resource::clone(&resource), own)));
             }
@@ -64,9 +64,17 @@ pub fn resources_read(job: &Job, catalog: &Catalog) -> Vec<Arc<Resource>> {
     names.into_iter().filter_map(|name| catalog.resolve(name).ok()).collect()
 }
 
+/// Finds the mistakes that are mistakes in any cluster, with only the types of `metadata`.
+pub(super) fn check_anywhere(job: &Job) -> Result<(), Error> {
+    check(job, &Schemas::default()).map(drop).map_err(|vague| {
+        // With the built-in kinds, the message can name the types.
+        check(job, &Schemas::offline([job].into_iter(), Vec::new())).err().unwrap_or(vague)
+    })
+}
+
 /// Checks each job by the built-in kinds and some `custom` ones.
 pub fn check_offline(jobs: &[Arc<Job>], custom: Vec<(Resource, Type)>) -> Result<Vec<Vec<String>>, Error> {
-    let schemas = Schemas::offline(jobs, custom);
+    let schemas = Schemas::offline(jobs.iter().map(|job| &**job), custom);
     jobs.iter().map(|job| check(job, &schemas)).collect()
 }
 

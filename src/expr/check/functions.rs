@@ -40,6 +40,7 @@ pub fn call(name: &str, is_method: bool, operands: &[Type]) -> Typed {
         ("slice" | "distinct" | "reverse" | "sort" | "@sortByAssociatedKeys", [list @ Type::List(_), ..]) => {
             list.clone()
         }
+        ("reverse", [text]) if text.is_string() => Type::String,
         ("flatten", [list]) => {
             let flat = |item: &Type| Some(if let Type::List(inner) = item { Type::clone(inner) } else { item.clone() });
             Type::list(fields::of_members(&items(list), flat).unwrap_or(Type::Dyn))
@@ -48,12 +49,29 @@ pub fn call(name: &str, is_method: bool, operands: &[Type]) -> Typed {
         ("sets.contains" | "sets.equivalent" | "sets.intersects", [a, b]) => compare(a, b).map(|()| Type::Bool)?,
         ("math.@max" | "math.@min", [Type::List(items)]) => Type::clone(items),
         ("math.@max" | "math.@min", _) => Type::union(operands.iter().cloned()),
+        ("math.abs" | "math.sign", [number]) => number.clone(),
         ("split" | "findAll", _) => strings(),
         ("lists.range", _) => Type::list(Type::Int),
         ("getQuery", _) => Type::map(Type::String, strings()),
         ("parseDuration", _) => Type::optional(Type::Duration),
         ("parseTime", _) => Type::optional(Type::Timestamp),
-        _ => declared,
+        _ => result_by_name(name).unwrap_or(declared),
+    })
+}
+
+/// The `cel` crate declares the arguments of its functions, but for these not the result.
+fn result_by_name(name: &str) -> Option<Type> {
+    Some(match name {
+        "bool" | "contains" | "startsWith" | "endsWith" | "math.isInf" | "math.isNaN" | "math.isFinite" => Type::Bool,
+        "int" | "size" | "indexOf" | "lastIndexOf" | "getFullYear" | "getMonth" | "getDate" | "getDayOfMonth"
+        | "getDayOfWeek" | "getDayOfYear" | "getHours" | "getMinutes" | "getSeconds" | "getMilliseconds" => Type::Int,
+        "uint" => Type::Uint,
+        "double" | "math.ceil" | "math.floor" | "math.round" | "math.trunc" | "math.sqrt" => Type::Double,
+        "bytes" | "base64.decode" => Type::Bytes,
+        "string" | "charAt" | "lowerAscii" | "upperAscii" | "replace" | "substring" | "trim" | "format"
+        | "strings.quote" | "base64.encode" => Type::String,
+        "timestamp" => Type::Timestamp,
+        _ => return None,
     })
 }
 

@@ -5,6 +5,8 @@ mod functions;
 mod operators;
 mod relations;
 mod results;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -95,6 +95,11 @@ impl Type {
             (Self::List(a), Self::List(b)) => Some(Self::list(both(a, b))),
             (Self::Optional(a), Self::Optional(b)) => Some(Self::optional(both(a, b))),
             (Self::Map(a, x), Self::Map(b, y)) => Some(Self::map(both(a, b), both(x, y))),
+            (Self::Object(empty), map @ Self::Map(..)) | (map @ Self::Map(..), Self::Object(empty))
+                if **empty == Fields::default() =>
+            {
+                Some(map.clone())
+            }
             _ => (self == other).then(|| self.clone()),
         }
     }
