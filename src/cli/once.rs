@@ -1,6 +1,8 @@
 //! `sexton once`: one sweep now.
 
-use std::io::{IsTerminal, Write, stderr, stdin};
+use std::fs::File;
+use std::io::{IsTerminal, Write, stdin};
+use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,7 +37,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let engine = global.engine(&jobs, true).await?;
     let interrupted = interrupted()?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
-    let can_ask = stdin().is_terminal() && stderr().is_terminal();
+    let can_ask = stdin().is_terminal();
     let sweeps = async {
         engine.prune_archive().await;
         for writer in writers {
@@ -80,9 +82,14 @@ async fn is_approved(writer: &Writer) -> bool {
     let job = &writer.sources.job;
     let Some(cause) = look(&writer.sources, None).await.objection(job) else { return true };
     log::flush(Duration::from_secs(1));
-    eprint!("{} {}.\nGo on? [y/N] ", job.name, output::printable(&cause));
-    let answer = tokio::task::spawn_blocking(|| stdin().lines().next()).await;
-    matches!(answer, Ok(Some(Ok(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+    let question = format!("{} {}.\nGo on? [y/N] ", job.name, output::printable(&cause));
+    let answer = tokio::task::spawn_blocking(move || {
+        // The question goes to the terminal that answers it, since the output may be going to a file.
+        File::from(stdin().as_fd().try_clone_to_owned()?).write_all(question.as_bytes())?;
+        stdin().lines().next().transpose()
+    });
+    let answer = answer.await;
+    matches!(answer, Ok(Ok(Some(line))) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
 }
 
 /// The jobs to sweep, and what is wrong with those that cannot be. All are resolved before any

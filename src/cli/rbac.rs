@@ -91,7 +91,7 @@ fn manifests(permissions: &BTreeSet<Permission>, name: &str, account: Option<&(S
     let mut manifests = Vec::new();
     for (namespace, rules) in roles {
         let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
-        let mut metadata = json!({"name": name, "labels": {KEEP: "true"}});
+        let mut metadata = json!({"name": name, "labels": {KEEP: "true", "app.kubernetes.io/name": "sexton"}});
         if let Some(namespace) = namespace {
             metadata["namespace"] = namespace.as_str().into();
         }

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{Decision, Verdict, reason};
-use crate::job::{Job, Rule};
+use crate::job::{Action, Job, Rule};
 use crate::model::time::Time;
 
 /// When to look again at a hold whose end nothing announces.
@@ -27,7 +27,8 @@ impl Circumstances {
     pub fn hold(&self, job: &Job, rule: &Rule, now: Time) -> Option<(&'static str, Option<Time>)> {
         if self.cannot_be_archived && rule.action.archives() {
             Some((reason::SECRET_NOT_ARCHIVED, None))
-        } else if self.awaits_approval && rule.action.needs_approval() {
+        } else if self.awaits_approval && !matches!(rule.action, Action::Report { .. }) {
+            // Even a label is held, since it may be what marks the object for a delete.
             Some((reason::NEEDS_APPROVAL, None))
         } else if self.is_unwatched && rule.for_.is_some() {
             Some((reason::UNWATCHED, None))

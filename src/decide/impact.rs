@@ -7,13 +7,13 @@ use crate::model::Object;
 use crate::model::resource::Resource;
 
 const DEFAULT_LIMIT: u64 = 50;
-const DEFAULT_LIMIT_OF_PRECIOUS: u64 = 3;
+const DEFAULT_LIMIT_OF_CRITICAL: u64 = 3;
 const EXAMPLES: usize = 5;
 
 /// Each of these takes data or many other objects with it.
-fn is_precious(resource: &Resource) -> bool {
+fn is_critical(resource: &Resource) -> bool {
     ["namespaces", "nodes", "persistentvolumeclaims", "persistentvolumes"].iter().any(|plural| resource.is_core(plural))
-        || (resource.group == "apiextensions.k8s.io" && resource.plural == "customresourcedefinitions")
+        || resource.is_crd()
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -21,21 +21,21 @@ pub struct Impact {
     pub objects: u64,
     /// Those among them that are counted only because a fact is unknown.
     pub unknown: u64,
-    precious: u64,
-    /// The names of the first few, with the precious ones first.
+    critical: u64,
+    /// The names of the first few, with the critical ones first.
     examples: Vec<String>,
 }
 
 impl Impact {
-    pub fn add(&mut self, object: &Object, outlook: &Outlook) {
-        if let Outlook::Spared = outlook {
+    pub fn add(&mut self, object: &Object, outlook: Outlook) {
+        if outlook == Outlook::Spared {
             return;
         }
         self.objects += 1;
-        self.unknown += u64::from(matches!(outlook, Outlook::Unknown));
-        let is_precious = is_precious(&object.resource);
-        let place = if is_precious { self.precious } else { self.objects - 1 } as usize;
-        self.precious += u64::from(is_precious);
+        self.unknown += u64::from(outlook == Outlook::Unknown);
+        let is_critical = is_critical(&object.resource);
+        let place = if is_critical { self.critical } else { self.objects - 1 } as usize;
+        self.critical += u64::from(is_critical);
         if place < EXAMPLES {
             self.examples.insert(place, object.to_string());
             self.examples.truncate(EXAMPLES);
@@ -50,8 +50,8 @@ impl Impact {
     pub fn excess(&self, job: &Job) -> Option<String> {
         let limit = match job.approve_above {
             Some(ApproveAbove::Objects(limit)) if self.objects > limit => limit.to_string(),
-            None if self.precious > DEFAULT_LIMIT_OF_PRECIOUS => {
-                format!("{DEFAULT_LIMIT_OF_PRECIOUS} for Namespaces, Nodes, CRDs, claims and volumes")
+            None if self.critical > DEFAULT_LIMIT_OF_CRITICAL => {
+                format!("{DEFAULT_LIMIT_OF_CRITICAL} for Namespaces, Nodes, CRDs, claims and volumes")
             }
             None if self.objects > DEFAULT_LIMIT => DEFAULT_LIMIT.to_string(),
             _ => return None,

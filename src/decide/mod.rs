@@ -19,7 +19,7 @@ pub use dependents::Dependents;
 pub use impact::Impact;
 pub use input::{Input, KnownFacts};
 pub use memory::{Mark, Memory, Once, Timer};
-pub use outlook::{Outlook, foresee};
+pub use outlook::{Effects, Outlook, foresee};
 pub use protection::{KEEP, RESTORED};
 pub use rules::decide;
 pub use tally::Tally;

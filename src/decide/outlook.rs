@@ -1,26 +1,34 @@
 //! What a job would come to do to an object if nothing else changed it. Approval counts by this.
 
-use std::mem::discriminant;
-
 use serde_json::{Map, Value};
 
-use super::{Change, Decision, Input, Unfinished, decide};
-use crate::job::Job;
+use super::{Change, Decision, Input, Intent, Unfinished, Verdict, decide};
+use crate::expr::Source;
+use crate::job::{Action, Job};
 use crate::model::Object;
 use crate::model::time::Time;
 
-/// Rules that keep changing each other's labels never come to an end.
-const MAX_OWN_CHANGES: usize = 16;
+/// Rules that keep changing each other's labels never come to an end. Each rule gets one write beside these.
+const MAX_WRITES: usize = 16;
 
+/// Whether an object counts against `limits.approveAbove`.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Outlook {
     Spared,
     /// A fact is unknown, so it may be affected.
     Unknown,
-    Affected(Effect),
+    Affected,
 }
 
-/// The first action on an object that needs approval.
-pub struct Effect {
+/// The actions on one object that need approval, as far as they can be foreseen.
+#[derive(Default)]
+pub struct Effects {
+    known: Vec<Effect>,
+    /// A fact is unknown, so more may follow.
+    is_open: bool,
+}
+
+struct Effect {
     at: Time,
     change: Change,
     is_archived: bool,
@@ -28,52 +36,80 @@ pub struct Effect {
 
 impl Outlook {
     /// What one decision says for certain; `None` if time, or the job's own write, may yet lead to more.
-    pub fn of(job: &Job, decision: &Decision, now: Time) -> Option<Self> {
-        match (decision.rule.map(|rule| &job.rules[rule].action), &decision.intent) {
-            _ if decision.lacks_a_fact() => Some(Self::Unknown),
-            (Some(action), Some(intent)) if action.needs_approval() => Some(Self::Affected(Effect {
-                at: now,
-                change: intent.change().clone(),
-                is_archived: action.archives(),
-            })),
+    pub fn of(job: &Job, decision: &Decision) -> Option<Self> {
+        match (decision.rule, &decision.intent) {
+            _ if rests_on_the_unknown(decision) => Some(Self::Unknown),
+            (Some(rule), Some(_)) if job.rules[rule].action.needs_approval() => Some(Self::Affected),
             (_, None) if decision.wake.is_none() => Some(Self::Spared),
             _ => None,
         }
     }
 }
 
-impl Effect {
-    /// Whether the other does as much, no later.
-    pub fn is_covered_by(&self, other: &Self) -> bool {
-        let is_the_same = match self.change {
-            // These name their rule, and a CloudEvent its time.
-            Change::CreateJob(_) | Change::CloudEvent(_) => discriminant(&self.change) == discriminant(&other.change),
-            _ => self.change == other.change,
+/// A service that is having trouble may also give an answer that the job cannot read.
+fn rests_on_the_unknown(decision: &Decision) -> bool {
+    let asked_a_lookup = || decision.asked.iter().any(|question| matches!(question.source, Source::Lookup(_)));
+    decision.lacks_a_fact() || (decision.verdict == Verdict::Error && asked_a_lookup())
+}
+
+impl Effects {
+    pub fn outlook(&self) -> Outlook {
+        match (self.known.is_empty(), self.is_open) {
+            (false, _) => Outlook::Affected,
+            (true, true) => Outlook::Unknown,
+            (true, false) => Outlook::Spared,
+        }
+    }
+
+    /// Whether the others include each of these, no later and with no more to undo it by.
+    pub fn are_covered_by(&self, others: &Self) -> bool {
+        let covers = |other: &Effect, own: &Effect| {
+            other.change == own.change && other.at <= own.at && (own.is_archived || !other.is_archived)
         };
-        is_the_same && other.at <= self.at && (self.is_archived || !other.is_archived)
+        !self.is_open && self.known.iter().all(|own| others.known.iter().any(|other| covers(other, own)))
     }
 }
 
-/// Decides again at each time at which the verdict could change, and after each label that the job itself would set.
-pub fn foresee(input: Input) -> Result<Outlook, Unfinished> {
-    let (mut object, mut memory, mut now) = (input.object.clone(), input.memory.clone(), input.now);
-    let mut own_changes = 0;
-    loop {
-        let decision = decide(Input { object: &object, memory: &memory, now, ..input }, None)?;
-        if let Some(outlook) = Outlook::of(input.job, &decision, now) {
-            return Ok(outlook);
+impl Effect {
+    fn new(action: &Action, intent: &Intent, at: Time) -> Self {
+        let mut change = intent.change().clone();
+        // When it is sent is compared by itself, and where it goes is not in its body.
+        if let (Change::CloudEvent(event), Action::CloudEvent { url, .. }) = (&mut change, action) {
+            event["time"] = Value::Null;
+            event["url"] = url.to_string().into();
         }
-        match (decision.intent.as_ref().map(|intent| intent.change()), decision.wake) {
-            (Some(Change::MergePatch(patch)), _) if own_changes < MAX_OWN_CHANGES => {
-                let Some(changed) = patched(&object, patch) else { return Ok(Outlook::Unknown) };
-                object = changed;
-                own_changes += 1;
-            }
-            (_, Some(wake)) => now = wake,
-            (_, None) => return Ok(Outlook::Spared),
+        Self { at, change, is_archived: action.archives() }
+    }
+}
+
+/// Decides again after each of the job's own writes, and at each time at which the verdict could change.
+pub fn foresee(input: Input) -> Result<Effects, Unfinished> {
+    let (mut object, mut memory, mut now) = (input.object.clone(), input.memory.clone(), input.now);
+    let (mut effects, mut writes) = (Effects::default(), 0);
+    while writes < MAX_WRITES + input.job.rules.len() {
+        let decision = decide(Input { object: &object, memory: &memory, now, ..input }, None)?;
+        if rests_on_the_unknown(&decision) {
+            return Ok(Effects { is_open: true, ..effects });
         }
         memory.timers = decision.timers;
+        let (Some(rule), Some(intent)) = (decision.rule, decision.intent) else {
+            let Some(wake) = decision.wake else { return Ok(effects) };
+            now = wake;
+            continue;
+        };
+        writes += 1;
+        let action = &input.job.rules[rule].action;
+        effects.known.extend(action.needs_approval().then(|| Effect::new(action, &intent, now)));
+        match (intent.once(), intent.change()) {
+            (Some(once), _) => memory.add_sent(once),
+            (_, Change::MergePatch(patch)) => match patched(&object, patch) {
+                Some(changed) => object = changed,
+                None => return Ok(Effects { is_open: true, ..effects }),
+            },
+            _ => return Ok(effects),
+        }
     }
+    Ok(effects)
 }
 
 fn patched(object: &Object, patch: &Value) -> Option<Object> {

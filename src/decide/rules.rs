@@ -191,8 +191,7 @@ impl<'a> Trial<'a, '_> {
 
     fn kept_dependent(&self, rule: &Rule) -> Result<Option<String>, expr::Error> {
         let Input { job, object, .. } = self.input;
-        let Action::Delete(delete) = &rule.action else { return Ok(None) };
-        let Some(source) = job.cascade.source(&object.resource, delete) else { return Ok(None) };
+        let Some(source) = job.cascade.source(&object.resource, &rule.action) else { return Ok(None) };
         Ok(self.ask(source, dependents::key(object))?.objects().next().map(str::to_owned))
     }
 

@@ -11,7 +11,9 @@ pub const PRELUDE: &[(&str, &str)] = &[
     ("hasLabels(o, wanted)", "wanted.all(key, o.metadata.?labels[key] == optional.of(string(wanted[key])))"),
     (
         "matchesSelector(o, selector)",
-        "hasLabels(o, dyn(selector).?matchLabels.orValue({}))
+        // Any other key is an error, since a selector with neither of these matches everything.
+        "!dyn(selector).all(key, {'matchLabels': true, 'matchExpressions': true}[key]) ? false :
+         hasLabels(o, dyn(selector).?matchLabels.orValue({}))
          && dyn(selector).?matchExpressions.orValue([]).all(e, cel.bind(value, o.metadata.?labels[e.key], {
               'Exists': value.hasValue(),
               'DoesNotExist': !value.hasValue(),
@@ -31,8 +33,27 @@ pub const PRELUDE: &[(&str, &str)] = &[
     (
         "gitOpsManaged(o)",
         "annotation(o, 'argocd.argoproj.io/tracking-id') != ''
+         || annotation(o, 'configmanagement.gke.io/managed') == 'enabled'
          || ['argocd.argoproj.io/instance', 'kustomize.toolkit.fluxcd.io/name', 'helm.toolkit.fluxcd.io/name']
               .exists(key, label(o, key) != '')",
+    ),
+    (
+        "helmDeployed(o)",
+        "annotation(o, 'meta.helm.sh/release-name') != '' || label(o, 'objectset.rio.cattle.io/hash') != ''",
+    ),
+    (
+        "wouldRunAgain(o)",
+        "(helmDeployed(o) || label(o, 'app.kubernetes.io/instance') != '')
+         && annotation(o, 'helm.sh/hook') == '' && annotation(o, 'argocd.argoproj.io/hook') in ['', 'Skip']",
+    ),
+    (
+        "markedNeverDelete(o)",
+        "annotation(o, 'helm.sh/resource-policy').trim().lowerAscii() == 'keep'
+         || annotation(o, 'argocd.argoproj.io/sync-options').split(',')
+              .exists(option, option.trim() in ['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'])
+         || annotation(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
+         || label(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
+         || annotation(o, 'client.lifecycle.config.k8s.io/deletion') == 'detach'",
     ),
     ("optedIn(o, key)", "label(o, key) == 'true' || annotation(o, key) == 'true'"),
     (

@@ -43,10 +43,15 @@ pub fn present<'b, 'v>(value: &'b (dyn Val + 'v)) -> Option<&'b (dyn Val + 'v)> 
     }
 }
 
-/// Whether `==` can tell anything about the two. Numbers of any type compare with each other.
-fn are_alike(left: &dyn Val, right: &dyn Val) -> bool {
+/// Numbers of any type compare with each other, and `null` with all but an optional, which is never null.
+fn are_comparable(left: &dyn Val, right: &dyn Val) -> bool {
     let is_number = |value| matches!(kind(value), Kind::Int | Kind::UInt | Kind::Double);
-    left.get_type().name() == right.get_type().name() || (is_number(left) && is_number(right))
+    let is_null_for =
+        |null, other: &dyn Val| kind(null) == Kind::NullType && other.downcast_ref::<CelOptional>().is_none();
+    left.get_type().name() == right.get_type().name()
+        || (is_number(left) && is_number(right))
+        || is_null_for(left, right)
+        || is_null_for(right, left)
 }
 
 fn unlike(left: &dyn Val, right: &dyn Val) -> ExecutionError {
@@ -56,13 +61,14 @@ fn unlike(left: &dyn Val, right: &dyn Val) -> ExecutionError {
 /// Values of unlike types are an error: were they merely unequal, `!=` would match every object.
 /// The crate's own collections only ever equal their own kind, so `==` always goes through here.
 pub fn equal(left: &dyn Val, right: &dyn Val) -> Result<bool, ExecutionError> {
-    if !are_alike(left, right) {
+    if !are_comparable(left, right) {
         return Err(unlike(left, right));
     }
     let first_difference = |pairs: &mut dyn Iterator<Item = Result<bool, ExecutionError>>| {
         std::iter::once(Ok(size(left) == size(right))).chain(pairs).find(|same| *same != Ok(true)).unwrap_or(Ok(true))
     };
     match (kind(left), left.as_indexer().zip(right.as_indexer())) {
+        (Kind::List | Kind::Map, _) if kind(right) == Kind::NullType => Ok(false),
         (Kind::List, _) => first_difference(&mut items(left).zip(items(right)).map(|(a, b)| equal(a, b))),
         (Kind::Map, Some((a, b))) => first_difference(
             &mut items(left).map(|key| b.get(key).map_or(Ok(false), |other| equal(&*a.get(key)?, &*other))),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::allowance::with_allowance;
-use crate::decide::{self, Circumstances, Decision, Input, KnownFacts, Memory, Outlook, Step};
+use crate::decide::{self, Circumstances, Decision, Effects, Input, KnownFacts, Memory, Step};
 use crate::expr::Question;
 use crate::job::Job;
 use crate::model::Object;
@@ -34,7 +34,7 @@ impl Decider {
     }
 
     /// What the job would come to do to the object, whatever the circumstances.
-    pub fn foresee(&self, object: &Object, facts: &Arc<dyn KnownFacts>, now: Time) -> Result<Outlook, Question> {
+    pub fn foresee(&self, object: &Object, facts: &Arc<dyn KnownFacts>, now: Time) -> Result<Effects, Question> {
         let (job, memory) = (&self.job, &self.memory(object));
         with_allowance(|allowance| decide::foresee(Input { job, object, facts, memory, now, allowance }))
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 
 use super::Sources;
@@ -21,6 +21,8 @@ use crate::job::{Job, Narrowing};
 const BATCH: Duration = Duration::from_secs(2);
 /// One page of a whole list is worth this many narrow reads.
 const NARROW_READS_PER_PAGE: usize = 4;
+/// After a read of dependents comes a rest this many times as long, however many objects fall due.
+const REST_AFTER_DEPENDENTS: u32 = 2;
 const CONCURRENT_READS: usize = 8;
 const MAX_NAME_BYTES: usize = 253;
 
@@ -69,7 +71,8 @@ impl Reads {
 pub struct Listed {
     pub(super) job: Arc<Job>,
     began: Instant,
-    sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>,
+    /// The second lock is held for a fetch, and says when the next one may begin.
+    sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<Option<Instant>>)>,
 }
 
 /// While it lives, a re-read for any write also covers this one.
@@ -137,13 +140,17 @@ impl Listed {
 
     pub async fn fetch(&self, sources: &Sources, source: usize, key: &[String], live: Option<Live>) {
         let (reads, fetching) = &self.sources[source];
-        let _turn = fetching.lock().await;
+        let mut rest_ends = fetching.lock().await;
         let own = part_for(&sources.job, source, key);
+        if reads.lock().find(&own, live).is_some() {
+            return;
+        }
+        if let Some(end) = *rest_ends {
+            sleep_until(end).await;
+        }
+        let started = Instant::now();
         let parts = {
             let mut reads = reads.lock();
-            if reads.find(&own, live).is_some() {
-                return;
-            }
             let whole = Narrowing::default();
             let expired = Instant::now().checked_sub(30 * BATCH);
             reads.parts.retain(|part, read| *part == whole || Some(read.batch_ends) > expired);
@@ -167,6 +174,9 @@ impl Listed {
             reads.parts.insert(part, snapshot);
         };
         stream::iter(parts).for_each_concurrent(CONCURRENT_READS, store).boxed().await;
+        if !self.job.related[source].is_watched() {
+            *rest_ends = Some(Instant::now() + started.elapsed() * REST_AFTER_DEPENDENTS);
+        }
     }
 }
 

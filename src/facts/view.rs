@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::listed::{Listed, Live, Wanted};
 use super::{Indexes, Sources};
 use crate::decide::index::Bucket;
-use crate::decide::{Decision, KnownFacts, Outlook, Step};
+use crate::decide::{Decision, Effects, KnownFacts, Step};
 use crate::expr::{Answer, Data, Question, Source};
 use crate::model::Object;
 use crate::model::time::Time;
@@ -78,10 +78,10 @@ impl View {
         }
     }
 
-    pub async fn foresee(&self, object: &Object, now: Time) -> Outlook {
+    pub async fn foresee(&self, object: &Object, now: Time) -> Effects {
         loop {
             match self.sources.decider.foresee(object, &(Arc::new(self.clone()) as Arc<dyn KnownFacts>), now) {
-                Ok(outlook) => return outlook,
+                Ok(effects) => return effects,
                 Err(question) => self.fetch(&question).await,
             }
         }

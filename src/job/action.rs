@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::spec::{self, Credential, TaintEffect};
+use super::spec::{self, Credential, Propagation, TaintEffect};
 use crate::expr::Expr;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +67,10 @@ impl Action {
 
     pub fn removes_the_object(&self) -> bool {
         matches!(self, Self::Delete(_) | Self::Evict(_))
+    }
+
+    pub fn removes_dependents(&self) -> bool {
+        self.removes_the_object() && !matches!(self, Self::Delete(delete) if delete.propagation == Propagation::Orphan)
     }
 
     /// Whether it may remove the object or a part of it, or drive pods away.

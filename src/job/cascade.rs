@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use super::spec::{self, Propagation};
-use super::{Purpose, Related, Selection};
+use super::{Action, Purpose, Related, Rule, Selection};
 use crate::model::resource::{BUILT_IN, Catalog, Resource};
 
 const SNAPSHOTS: &str = "volumesnapshots.snapshot.storage.k8s.io";
@@ -53,12 +52,7 @@ pub struct Cascade {
 
 impl Cascade {
     /// Adds the sources to `related`. `named` are the job's own `target.dependents`.
-    pub(super) fn new(
-        deletes: &[&spec::Delete],
-        target: &Selection,
-        named: &[String],
-        related: &mut Vec<Related>,
-    ) -> Self {
+    pub(super) fn new(rules: &[Rule], target: &Selection, named: &[String], related: &mut Vec<Related>) -> Self {
         let resolved: Vec<_> =
             target.resources.iter().map(|name| KNOWN.resolve(name).ok().map(|own| own.to_string())).collect();
         let is_namespace = |name: &Option<String>| name.as_deref() == Some("namespaces");
@@ -76,9 +70,9 @@ impl Cascade {
             related.push(Related { by_namespace: true, ..Related::new("dependents", Purpose::Dependents, selection) });
             related.len() - 1
         };
-        let propagates = deletes.iter().any(|delete| delete.propagation != Propagation::Orphan);
+        let propagates = rules.iter().any(|rule| rule.action.removes_dependents());
         let mut cascade = Self { propagates, ..Self::default() };
-        if !deletes.is_empty() && resolved.iter().any(is_namespace) {
+        if rules.iter().any(|rule| rule.action.removes_the_object()) && resolved.iter().any(is_namespace) {
             // To list Secrets is to read them, and Events are many and expire anyway.
             let inside = BUILT_IN
                 .resources
@@ -94,12 +88,12 @@ impl Cascade {
         cascade
     }
 
-    /// The source that knows whether this delete would take a kept object with it.
-    pub fn source(&self, resource: &Resource, delete: &spec::Delete) -> Option<usize> {
-        if resource.is_core("namespaces") {
-            return self.of_namespaces;
+    /// The source that knows whether this action would take a kept object with it.
+    pub fn source(&self, resource: &Resource, action: &Action) -> Option<usize> {
+        match resource.is_core("namespaces") {
+            true => self.of_namespaces.filter(|_| action.removes_the_object()),
+            false => self.of_owners.filter(|_| action.removes_dependents() && self.searches(resource)),
         }
-        self.of_owners.filter(|_| delete.propagation != Propagation::Orphan && self.searches(resource))
     }
 
     fn searches(&self, owner: &Resource) -> bool {

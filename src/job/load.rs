@@ -100,7 +100,7 @@ pub fn job(document: &Document) -> Result<Job, Error> {
     let (envelope, resolved) = envelope(document)?;
     let mut job = compile::compile(&envelope.metadata.name, &envelope.spec, &resolved["spec"])
         .map_err(|error| document.locate(error))?;
-    job.approved = approved_by(&document.value).map(str::to_owned);
+    job.approved_by_annotation = approved_by(&document.value).map(str::to_owned);
     job.document = document.clone();
     job.document.value = Value::Null;
     types::check_anywhere(&job)?;

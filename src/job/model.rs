@@ -23,7 +23,7 @@ pub struct Job {
     /// Differs between any two specs that could decide differently. It is what an approval names.
     pub revision: String,
     /// The revision that the annotation `sexton.dev/approved` names.
-    pub approved: Option<String>,
+    pub approved_by_annotation: Option<String>,
     /// `None` for the default, which depends on the resource.
     pub approve_above: Option<ApproveAbove>,
     pub target: Selection,
@@ -51,7 +51,9 @@ pub struct Job {
 
 impl PartialEq for Job {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && self.fingerprint == other.fingerprint && self.approved == other.approved
+        self.name == other.name
+            && self.fingerprint == other.fingerprint
+            && self.approved_by_annotation == other.approved_by_annotation
     }
 }
 
@@ -204,7 +206,7 @@ impl Job {
     /// Whether it has to count what it would affect before it goes ahead.
     pub fn may_need_approval(&self) -> bool {
         self.approve_above != Some(ApproveAbove::Unlimited)
-            && self.approved.as_ref() != Some(&self.revision)
+            && self.approved_by_annotation.as_ref() != Some(&self.revision)
             && self.rules.iter().any(|rule| rule.action.needs_approval())
     }
 

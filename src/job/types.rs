@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Error, Job, Purpose, Selection};
 use crate::expr::{Checker, Syntax, Unchecked, Wanted};
-use crate::model::resource::{BUILT_IN, Catalog, Resource};
+use crate::model::resource::{self, BUILT_IN, Catalog, Resource};
 use crate::model::schema::{self, Type};
 
 /// One expression of a job, with its place.
@@ -106,14 +106,23 @@ pub fn check(job: &Job, schemas: &Schemas) -> Result<Vec<String>, Error> {
     checker
         .check_unused_variables()
         .map_err(|error| job.document.locate(Error::of_expression(error, "spec.variables")))?;
-    let is_a_resource = |name: &String| selections_read(job).any(|selection| selection.resources.contains(name));
     let describe = |unchecked| match unchecked {
-        Unchecked::Fields(name) if is_a_resource(&name) => {
-            format!("the fields of {name} outside metadata, since its schema is not known; give its CRD with --crd")
+        Unchecked::Fields(name)
+            if let Some(selection) = selections_read(job).find(|own| own.resources.contains(&name)) =>
+        {
+            // A field could be that of the resource with no schema, so the others are not checked either.
+            let fix = match schemas.catalog.resolve(&name) {
+                Err(resource::Error::NotInstalled { hint, .. }) if !hint.is_empty() => hint,
+                _ => "; give its CRD with --crd, or run `sexton plan` against a cluster".into(),
+            };
+            format!(
+                "the fields of {} outside metadata, since the schema of {name} is not known{fix}",
+                selection.resources.join(", ")
+            )
         }
         Unchecked::Fields(name) => format!("the unknown fields that {name} keeps"),
         Unchecked::Lookup(name) => format!("the answers of the lookup {name}"),
-        Unchecked::Dyn => "what is inside dyn()".into(),
+        Unchecked::Dyn => "what is read from the result of dyn()".into(),
     };
     Ok(unchecked.into_iter().map(describe).collect())
 }

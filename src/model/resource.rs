@@ -38,6 +38,10 @@ impl Resource {
         self.group.is_empty() && self.plural == plural
     }
 
+    pub fn is_crd(&self) -> bool {
+        self.group == "apiextensions.k8s.io" && self.plural == "customresourcedefinitions"
+    }
+
     /// The same objects, maybe in another version.
     pub fn is(&self, other: &Self) -> bool {
         self.group == other.group && self.plural == other.plural

@@ -279,6 +279,9 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
     let own_holds = [
         reason::KEEP,
         reason::SYSTEM_NAMESPACE,
+        reason::SYSTEM_OBJECT,
+        reason::HOLDS_KEPT,
+        reason::NEEDS_APPROVAL,
         reason::MAX_ACTIONS,
         reason::RELATED_UNKNOWN,
         reason::LOOKUP_UNKNOWN,

@@ -43,7 +43,7 @@ pub struct Approval<'a> {
     approved_jobs: &'a ApprovedJobs,
     command: String,
     /// Looks in a row that could not see everything.
-    unsure_looks: u32,
+    partial_looks: u32,
 }
 
 impl<'a> Approval<'a> {
@@ -53,7 +53,7 @@ impl<'a> Approval<'a> {
         if lease.name != "sexton" {
             command += &format!(" --leader-election-lease-name {}", lease.name);
         }
-        Self { writer, approved_jobs, command, unsure_looks: 0 }
+        Self { writer, approved_jobs, command, partial_looks: 0 }
     }
 
     fn job(&self) -> &'a Arc<Job> {
@@ -64,7 +64,7 @@ impl<'a> Approval<'a> {
         &self.writer.sources.decider.store
     }
 
-    /// Returns whether the job may go ahead. If not, its actions that need approval are held.
+    /// Returns whether the job may go ahead. If not, its writes are held.
     pub async fn seek(&mut self) -> bool {
         let job = self.job();
         if job.dry_run {
@@ -73,7 +73,9 @@ impl<'a> Approval<'a> {
         }
         let is_settled = self.store().progress(|progress| progress.approved.as_ref() == Some(&job.revision))
             || !job.may_need_approval();
-        let is_given = is_settled || self.unused_approval().is_some() || self.passes_a_look().await;
+        let commanded = self.commanded();
+        let is_given =
+            is_settled || tokio::select! { biased; () = commanded => true, passes = self.passes_a_look() => passes };
         self.writer.sources.decider.set_awaits_approval(!is_given);
         if is_given {
             self.record();
@@ -83,16 +85,10 @@ impl<'a> Approval<'a> {
 
     /// For a job that has to wait. `granted` is notified when permissions that were missing have been granted.
     pub async fn until_given(&mut self, granted: &Notify) {
-        let mut controls = self.store().controls();
-        let (job, used) = (self.job(), self.store().progress(|progress| progress.used_approval.clone()));
-        let commanded = async {
-            let _ = controls
-                .wait_for(|now| now.approval(&job.name, &job.revision).is_some_and(|own| Some(own) != used.as_ref()))
-                .await;
-        };
+        let commanded = self.commanded();
         let passed = async {
             loop {
-                let pause = match self.unsure_looks {
+                let pause = match self.partial_looks {
                     0 => LOOK_EVERY,
                     count => backoff::pause(FIRST_RETRY, LOOK_EVERY, count),
                 };
@@ -102,17 +98,24 @@ impl<'a> Approval<'a> {
                 }
             }
         };
-        tokio::select! { () = commanded => info!(job = job.name, revision = job.revision, "approved"), () = passed => {} }
+        tokio::select! { () = commanded => {}, () = passed => {} }
         self.record();
     }
 
-    fn unused_approval(&self) -> Option<String> {
-        let approval = self.store().controls().borrow().approval(&self.job().name, &self.job().revision).cloned();
-        approval.filter(|own| self.store().progress(|progress| progress.used_approval.as_ref() != Some(own)))
+    /// Resolves once `sexton approve` has named this revision.
+    fn commanded(&self) -> impl Future<Output = ()> + use<'a> {
+        let (job, store) = (self.job(), self.store());
+        async move {
+            let mut controls = store.controls();
+            while unused_approval(job, store).is_none() {
+                controls.changed().await.expect("the store outlives its jobs");
+            }
+            info!(job = job.name, revision = job.revision, "the job was approved");
+        }
     }
 
     fn record(&self) {
-        let (job, approval) = (self.job(), self.unused_approval());
+        let (job, approval) = (self.job(), unused_approval(self.job(), self.store()));
         self.store().edit_progress(|progress| {
             progress.approved = Some(job.revision.clone());
             progress.used_approval = approval.or(progress.used_approval.take());
@@ -124,7 +127,7 @@ impl<'a> Approval<'a> {
 
     /// What was approved before a dry run says nothing about what has piled up by its end.
     fn withdraw(&self) {
-        let approval = self.unused_approval();
+        let approval = unused_approval(self.job(), self.store());
         self.store().edit_progress(|progress| {
             if progress.approved.take().is_some() {
                 progress.used_approval = approval.or(progress.used_approval.take());
@@ -140,8 +143,8 @@ impl<'a> Approval<'a> {
             |earlier: &Arc<Job>| self.store().progress(|own| own.approved.as_ref() == Some(&earlier.revision));
         let approved = earlier.filter(is_approved).map(|earlier| Arc::new(sources.for_revision(&earlier)));
         let look = look(sources, approved.as_ref()).await;
-        self.unsure_looks =
-            if look.incomplete.is_some() || look.impact.unknown > 0 { self.unsure_looks + 1 } else { 0 };
+        self.partial_looks =
+            if look.incomplete.is_some() || look.impact.unknown > 0 { self.partial_looks + 1 } else { 0 };
         let Some(cause) = look.objection(job) else {
             info!(job = job.name, revision = job.revision, objects = look.impact.objects, "the job needs no approval");
             return true;
@@ -153,4 +156,9 @@ impl<'a> Approval<'a> {
         self.writer.status.ask_for_approval(Some((ApprovalRequest { impact: look.impact, command }, message)));
         false
     }
+}
+
+fn unused_approval(job: &Job, store: &JobStore) -> Option<String> {
+    let approval = store.controls().borrow().approval(&job.name, &job.revision).cloned();
+    approval.filter(|own| store.progress(|progress| progress.used_approval.as_ref() != Some(own)))
 }

@@ -25,6 +25,7 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
     sources.decider.store.restart_timers(cause, None, |timer| !is_of_a_current_rule(timer.rule));
     let show = |activity, cause: Option<Error>| {
         status.set_activity(activity);
+        status.ask_for_approval(None);
         let is_transient = cause.as_ref().is_some_and(Error::is_transient);
         let message = |applies: bool| cause.as_ref().filter(|_| applies).map(Error::to_string);
         status.set_problem(Problem::DiscoveryFailing, message(is_transient));
@@ -56,7 +57,6 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             [Problem::Forbidden, Problem::WatchFailing]
                 .into_iter()
                 .for_each(|problem| status.set_problem(problem, None));
-            status.ask_for_approval(None);
             show(Activity::NotApplicable, None);
             resources_change(sources, &resolved).await;
             continue;

@@ -47,15 +47,15 @@ pub fn read(name: &str, text: &str) -> Option<Entry> {
     let summary: Summary = serde_json::from_value(job.progress["summary"].clone()).unwrap_or_default();
     let mut progress: Progress = serde_json::from_value(job.progress).ok()?;
     progress.is_watched_at_of_format_1 = progress.watched_at.is_some();
-    if progress.absent_since.is_none() && has_written_freely(&summary) && !is_widened(name) {
+    if progress.absent_since.is_none() && has_run_for_real(&summary) && !is_widened(name) {
         progress.approved = Some(RAN_BEFORE_APPROVALS.into());
     }
     Some(Entry { progress: Some(progress), objects: objects.collect::<Option<_>>()? })
 }
 
-fn has_written_freely(summary: &Summary) -> bool {
-    (summary.last_run.is_some() || summary.last_success.is_some())
-        && summary.tally.count(Verdict::Act, reason::DRY_RUN) == 0
+/// A job whose writes were all refused, or only logged, has shown nobody what it does.
+fn has_run_for_real(summary: &Summary) -> bool {
+    summary.last_success.is_some() && summary.tally.count(Verdict::Act, reason::DRY_RUN) == 0
 }
 
 /// The chart adds the name of the install to that of a job.

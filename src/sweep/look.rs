@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 
 use super::pages::Lists;
 use crate::cluster::Error;
-use crate::decide::{Impact, Outlook};
+use crate::decide::{Effects, Impact, Outlook};
 use crate::facts::{Sources, View};
 use crate::job::Job;
 use crate::model::Object;
@@ -38,7 +38,7 @@ struct Approved {
 }
 
 impl Approved {
-    async fn foresee(&self, object: &Object, now: Time) -> Outlook {
+    async fn foresee(&self, object: &Object, now: Time) -> Effects {
         let target = &self.view.sources.job.target;
         let passes_selectors = || {
             let value = object.value().unwrap_or_default();
@@ -50,7 +50,7 @@ impl Approved {
         if self.targets.contains(&object.resource) && (!has_selectors || passes_selectors()) {
             return self.view.current().foresee(object, now).await;
         }
-        Outlook::Spared
+        Effects::default()
     }
 }
 
@@ -76,21 +76,20 @@ async fn count(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, impact: 
         let (view, approved) = (view.current(), approved.as_ref());
         async move {
             tokio::task::coop::consume_budget().await;
-            let outlook = view.foresee(&object, now).await;
-            if let (Outlook::Affected(effect), Some(approved)) = (&outlook, approved)
-                && let Outlook::Affected(earlier) = approved.foresee(&object, now).await
-                && effect.is_covered_by(&earlier)
+            let effects = view.foresee(&object, now).await;
+            if let (Outlook::Affected, Some(approved)) = (effects.outlook(), approved)
+                && effects.are_covered_by(&approved.foresee(&object, now).await)
             {
                 return (object, Outlook::Spared);
             }
-            (object, outlook)
+            (object, effects.outlook())
         }
     };
     let mut lists = Lists::of(sources).await?;
     while let Some(page) = lists.next().await {
         let mut outlooks = stream::iter(page?.objects).map(&foresee).buffered(sources.decisions_at_once());
         while let Some((object, outlook)) = outlooks.next().await {
-            impact.add(&object, &outlook);
+            impact.add(&object, outlook);
         }
     }
     Ok(())

@@ -152,12 +152,12 @@ impl Sweep<'_> {
         if matches!(self.mode, Mode::Service) || !job.may_need_approval() {
             return;
         }
-        let outlook = match (Outlook::of(job, decision, view.now()), self.mode) {
-            (Some(outlook @ Outlook::Affected(_)), _) | (Some(outlook), Mode::Plan { .. }) => outlook,
-            (None, Mode::Plan { .. }) => view.foresee(object, view.now()).await,
+        let outlook = match (Outlook::of(job, decision), self.mode) {
+            (Some(outlook @ Outlook::Affected), _) | (Some(outlook), Mode::Plan { .. }) => outlook,
+            (None, Mode::Plan { .. }) => view.foresee(object, view.now()).await.outlook(),
             _ => return,
         };
-        self.so_far.lock().outcome.impact.add(object, &outlook);
+        self.so_far.lock().outcome.impact.add(object, outlook);
     }
 
     /// Since when it has been part of the backlog, if it is.

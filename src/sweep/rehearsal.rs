@@ -39,8 +39,8 @@ impl Rehearsal {
     pub fn impact(&self) -> Impact {
         let mut impact = Impact::default();
         for object in self.targets.iter().filter(|_| self.decider.job.may_need_approval()) {
-            let outlook = self.decider.foresee(object, &self.facts, self.now).expect("every fact is known or unknown");
-            impact.add(object, &outlook);
+            let effects = self.decider.foresee(object, &self.facts, self.now).expect("every fact is known or unknown");
+            impact.add(object, effects.outlook());
         }
         impact
     }

@@ -6,7 +6,7 @@ use cel::IdedExpr;
 use cel::common::ast::{Expr as Ast, LiteralValue};
 
 use super::Typed;
-use super::relations::{are_alike, compare, fix_optional, require};
+use super::matching::{compare, could_be_equal, fix_optional, require};
 use crate::model::nearest;
 use crate::model::schema::Type;
 
@@ -37,7 +37,7 @@ pub fn select(operand: &Type, field: &str) -> Typed {
     }
     let found = of_members(operand, |member| match member {
         Type::Object(fields) => fields.known.get(field).cloned().or(fields.is_open.then_some(Type::Dyn)),
-        Type::Map(keys, values) => are_alike(keys, &Type::String).then(|| Type::clone(values)),
+        Type::Map(keys, values) => could_be_equal(keys, &Type::String).then(|| Type::clone(values)),
         _ => None,
     });
     found.ok_or_else(|| unknown_field(operand, field))
@@ -56,6 +56,9 @@ fn unknown_field(operand: &Type, field: &str) -> String {
     let owner = if owners.is_empty() { operand.to_string() } else { Vec::from_iter(owners).join(" or ") };
     let fix = match nearest(field, known.iter().copied()) {
         _ if matches!(operand, Type::List(_)) => "; pick an item with [0], or ask about the items with exists()".into(),
+        _ if ["metadata", "status"].contains(&field) && !known.contains("kind") => {
+            "; the whole object is needed here".into()
+        }
         hint if !hint.is_empty() || known.is_empty() => hint,
         _ if known.len() <= MAX_FIELDS_SHOWN => format!("; it has {}", Vec::from_iter(known).join(", ")),
         _ => "; `kubectl explain` lists the fields, and dyn() reads one that only other clusters have".into(),
@@ -88,7 +91,11 @@ pub fn search(collection: &Type, needle: &Type, is_written_out: bool) -> Result<
     let elements = elements(collection)?;
     match collection.members().iter().any(|member| matches!(member, Type::Object(own) if own.name.is_some())) {
         true => index(collection, needle, is_written_out).map(drop),
-        false => compare(needle, &elements),
+        false => {
+            // An item of another type is a mistake even if the others fit, as with a param's `[prod, 1]`.
+            let odd = elements.members().iter().find(|item| **item != Type::Null && !could_be_equal(needle, item));
+            compare(needle, odd.unwrap_or(&elements))
+        }
     }
 }
 
@@ -97,13 +104,15 @@ pub fn entries(collection: &Type) -> Result<(Type, Type), String> {
     let keys = of_members(collection, |member| match member {
         Type::List(_) => Some(Type::Int),
         Type::Map(keys, _) => Some(Type::clone(keys)),
-        Type::Object(fields) if fields.known.is_empty() && !fields.is_open => Some(Type::Nothing),
+        Type::Object(fields) if fields.name.is_none() => {
+            Some(Type::union(fields.known.keys().map(|key| Type::Literal(key.as_str().into()))))
+        }
         Type::Object(_) => Some(Type::String),
         _ => None,
     });
     let values = of_members(collection, |member| match member {
         Type::List(values) | Type::Map(_, values) => Some(Type::clone(values)),
-        Type::Object(fields) if fields.is_open => Some(Type::Dyn),
+        Type::Object(fields) if fields.is_open && fields.name.is_some() => Some(Type::Dyn),
         Type::Object(fields) => Some(Type::union(fields.known.values().cloned())),
         _ => None,
     });
@@ -118,6 +127,33 @@ pub fn elements(collection: &Type) -> Typed {
         other => entries(other).ok().map(|(keys, _)| keys),
     };
     Ok(of_members(collection, own).unwrap_or(Type::Dyn))
+}
+
+/// A selector with any other key would match every object.
+pub fn check_selector(selector: &Type) -> Result<(), String> {
+    let is_its_own = |key: &String| ["matchLabels", "matchExpressions"].contains(&key.as_str());
+    let fits = |member: &Type| match member {
+        Type::Object(fields) => fields.known.keys().all(is_its_own),
+        Type::Map(_, values) => !values.members().iter().all(Type::is_string),
+        other => other.fits_anything(),
+    };
+    match selector.members().iter().all(fits) {
+        true => Ok(()),
+        false => {
+            Err("a selector has only `matchLabels` and `matchExpressions`; for a map of labels, use hasLabels()".into())
+        }
+    }
+}
+
+/// The server drops a field that it does not know, so such a patch would be sent again and again.
+pub fn check_patch(target: &Type, patch: &Type) -> Result<(), String> {
+    patch.members().iter().try_for_each(|member| match member {
+        Type::Null => Ok(()),
+        Type::Object(fields) if fields.name.is_none() => {
+            fields.known.iter().try_for_each(|(name, value)| check_patch(&select(target, name)?, value))
+        }
+        value => require(target, value),
+    })
 }
 
 /// The type of the prelude's `podSpec(workload)`.

@@ -2,8 +2,8 @@
 
 use cel::common::types::{self, Kind};
 
+use super::matching::{compare, fix_optional, join, require};
 use super::operators::is_exactly;
-use super::relations::{compare, fix_optional, join, require};
 use super::{Typed, fields};
 use crate::expr::functions::{ENV, REPLACED};
 use crate::model::schema::Type;
@@ -79,7 +79,7 @@ fn result_by_name(name: &str) -> Option<Type> {
 pub fn inside(optional: &Type) -> Typed {
     let value = |member: &Type| if let Type::Optional(inner) = member { Some(Type::clone(inner)) } else { None };
     fields::of_members(optional, value)
-        .ok_or_else(|| format!("expected an optional, found {optional}; write .? before a field that may be absent"))
+        .ok_or_else(|| format!("expected an optional, found {optional}; only a field that is read with .? gives one, and a plain value needs no default"))
 }
 
 fn as_declared(name: &str, is_method: bool, operands: &[Type]) -> Typed {

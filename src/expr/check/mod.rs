@@ -2,8 +2,8 @@
 
 mod fields;
 mod functions;
+mod matching;
 mod operators;
-mod relations;
 mod results;
 #[cfg(test)]
 mod tests;
@@ -20,9 +20,10 @@ pub use results::Wanted;
 
 use super::functions::ENV;
 use super::library::Variable;
+use super::tree::field_path;
 use super::{CompileError, Library, Syntax};
 use crate::model::schema::{Fields, Type};
-use relations::{compare, join};
+use matching::{compare, join};
 
 /// Variables that call each other can make types, and calls to check, that double at each level.
 const MAX_TYPE_SIZE: usize = 5_000;
@@ -110,9 +111,17 @@ impl<'a> Checker<'a> {
     /// Returns the type of what Sexton keeps of the result.
     pub fn check(&mut self, syntax: &'a Syntax, wanted: Wanted) -> Checked {
         let frame = &mut Frame { syntax, is_prelude: false, locals: Vec::new() };
-        let items = if matches!(wanted, Wanted::Json | Wanted::Any) { Items::Mixed } else { Items::Alike };
+        let items = if matches!(wanted, Wanted::Json | Wanted::Patch | Wanted::Texts | Wanted::Any) {
+            Items::Mixed
+        } else {
+            Items::Alike
+        };
         let found = self.visit_with(frame, &syntax.ast, items)?;
-        wanted.take(&found).map_err(|cause| frame.mistake(&syntax.ast, cause))
+        let fits_the_target = |kept: Type| match wanted {
+            Wanted::Patch => fields::check_patch(&self.object, &kept).map(|()| kept),
+            _ => Ok(kept),
+        };
+        wanted.take(&found).and_then(fits_the_target).map_err(|cause| frame.mistake(&syntax.ast, cause))
     }
 
     /// Checks what can be checked of the variables that no expression has used.
@@ -205,6 +214,7 @@ impl<'a> Checker<'a> {
         let found = match (name.0, name.1.as_str()) {
             // It tries the fields of several kinds, and no kind has them all.
             (true, "podSpec") => fields::pod_spec(&arguments[0]).map_err(CompileError::from),
+            (true, "matchesSelector") if let Err(cause) = fields::check_selector(&arguments[1]) => Err(cause.into()),
             _ => self.call_variable(name, variable, arguments),
         };
         found.map_err(|error| match name.0 && !frame.is_prelude {
@@ -238,7 +248,7 @@ impl<'a> Checker<'a> {
         let qualified = prefix.map(|prefix| format!("{prefix}.{name}")).filter(|name| ENV.function(name).is_some());
         let receiver = called.target.as_deref().filter(|_| qualified.is_none() && prefix != Some("related"));
         let items = match name {
-            "format" | "dyn" => Items::Mixed,
+            "format" | "dyn" | op::IN => Items::Mixed,
             op::CONDITIONAL => items,
             _ => Items::Alike,
         };
@@ -268,6 +278,10 @@ impl<'a> Checker<'a> {
 
     fn related(&self, called: &CallExpr, arguments: &[Type]) -> Typed {
         let Some(source) = self.related.get(called.func_name.as_str()) else { return Ok(Type::list(Type::Dyn)) };
+        let paths: Vec<_> = called.args.iter().map(|argument| field_path(argument, 0).unwrap_or_default()).collect();
+        if paths == [["metadata", "name"], ["metadata", "namespace"]] {
+            return Err("with byNamespace, the namespace is the first argument and the key the second".into());
+        }
         for ((argument, key), written) in arguments.iter().zip(&source.arguments).zip(&called.args) {
             Wanted::Text.take(argument)?;
             // Keys are compared as text, so a number that is read from an object may well find a string.
@@ -353,8 +367,11 @@ pub(super) fn type_of_params(params: &serde_json::Map<String, Value>) -> Type {
             Value::Number(_) => Type::Double,
             Value::String(text) => Type::Literal(text.as_str().into()),
             Value::Array(items) => Type::list(Type::union(items.iter().map(type_of))),
-            // Its keys are for whoever sets the param to choose.
-            Value::Object(entries) => Type::map(Type::String, Type::union(entries.values().map(type_of))),
+            // It is open, since its keys are for whoever sets the param to choose.
+            Value::Object(entries) => {
+                let known = entries.iter().map(|(key, value)| (key.clone(), type_of(value))).collect();
+                Type::Object(Arc::new(Fields { name: None, known, is_open: true }))
+            }
         }
     }
     let known = params.iter().map(|(name, value)| (name.clone(), type_of(value))).collect();

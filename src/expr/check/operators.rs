@@ -2,9 +2,10 @@
 
 use cel::common::ast::{CallExpr, operators as op};
 
-use super::relations::{are_alike, compare, fix, join, require};
+use super::matching::{compare, could_be_equal, fix, join, require};
 use super::{Items, Typed, fields};
 use crate::model::schema::Type;
+use crate::model::time;
 
 /// `None` if the call is not that of an operator.
 pub(super) fn apply(called: &CallExpr, operands: &[Type], items: Items) -> Option<Typed> {
@@ -14,9 +15,13 @@ pub(super) fn apply(called: &CallExpr, operands: &[Type], items: Items) -> Optio
         (op::LOGICAL_AND | op::LOGICAL_OR | op::LOGICAL_NOT, _) => {
             truth(operands.iter().try_for_each(|operand| require(&Type::Bool, operand)))
         }
-        (op::CONDITIONAL, [condition, first, second]) => require(&Type::Bool, condition).and_then(|()| match items {
-            Items::Mixed => Ok(Type::union([first.clone(), second.clone()])),
-            Items::Alike => join(first, second, "the two results of `? :`"),
+        (op::CONDITIONAL, [condition, first, second]) => require(&Type::Bool, condition).and_then(|()| {
+            // A related key may be one string or several.
+            let has_a_list = [first, second].iter().any(|result| matches!(result, Type::List(_)));
+            match items == Items::Mixed && has_a_list {
+                true => Ok(Type::union([first.clone(), second.clone()])),
+                false => join(first, second, "the two results of `? :`"),
+            }
         }),
         (op::EQUALS | op::NOT_EQUALS, [left, right]) => truth(compare(left, right)),
         (op::LESS | op::LESS_EQUALS | op::GREATER | op::GREATER_EQUALS, [left, right]) => truth(order(left, right)),
@@ -39,8 +44,21 @@ pub(super) fn apply(called: &CallExpr, operands: &[Type], items: Items) -> Optio
 }
 
 fn order(left: &Type, right: &Type) -> Result<(), String> {
-    if !are_alike(left, right) {
+    if !could_be_equal(left, right) {
         return compare(left, right);
+    }
+    let is_no_time =
+        |member: &Type| matches!(member, Type::Literal(text) if !text.is_empty() && time::parse(text).is_none());
+    for (own, other) in [(left.members(), right.members()), (right.members(), left.members())] {
+        if own.contains(&Type::QuantityText) {
+            return Err(
+                "a quantity in an object is a string, and '1Gi' is less than '2Mi'; read both sides with quantity()"
+                    .into(),
+            );
+        }
+        if own.contains(&Type::TimeText) && other.iter().any(is_no_time) {
+            return Err("this compares a time with a string that is none; for an age, give the rule a `due`".into());
+        }
     }
     let has_none = |member: &Type| {
         matches!(member, Type::Null | Type::List(_) | Type::Map(..) | Type::Object(_) | Type::Optional(_))
@@ -77,8 +95,8 @@ fn arithmetic(operator: &str, left: &Type, right: &Type) -> Typed {
     if forms.is_empty() {
         let fix = match (left, right) {
             _ if left.is_number() && right.is_number() => "; convert one with int() or double()".into(),
-            (text, Duration) if are_alike(text, &Type::String) => fix(text, &Timestamp),
-            (Timestamp, other) if operator == op::ADD => fix(other, &Duration),
+            (text, Duration) if could_be_equal(text, &Type::String) => fix(text, &Timestamp),
+            (Timestamp, other) if *other != Type::TimeText => fix(other, &Duration),
             _ => fix(left, right),
         };
         return Err(format!("`{}` cannot take {left} and {right}{fix}", operator.trim_matches('_')));
@@ -88,8 +106,7 @@ fn arithmetic(operator: &str, left: &Type, right: &Type) -> Typed {
 
 /// Numbers of different types compare with each other, but do not stand in for each other.
 pub fn is_exactly(wanted: &Type, found: &Type) -> bool {
-    found
-        .members()
-        .iter()
-        .any(|member| are_alike(wanted, member) && (!member.is_number() || !wanted.is_number() || member == wanted))
+    found.members().iter().any(|member| {
+        could_be_equal(wanted, member) && (!member.is_number() || !wanted.is_number() || member == wanted)
+    })
 }

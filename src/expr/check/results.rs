@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Typed;
+use super::matching::{fix_optional, require};
 use super::operators::is_exactly;
-use super::relations::{fix, fix_optional, require};
 use crate::model::schema::{Fields, Type};
 
 /// One for each way in which a [`Scope`](crate::expr::Scope) reads a result.
@@ -18,6 +18,8 @@ pub enum Wanted {
     Texts,
     Rank,
     Json,
+    /// A merge patch for `object`.
+    Patch,
     /// A value that is only compared with others of its kind.
     Any,
 }
@@ -27,7 +29,10 @@ impl Wanted {
     pub(super) fn take(self, found: &Type) -> Typed {
         let one_of = |types: [Type; 3], words: &str| match types.iter().any(|wanted| is_exactly(wanted, found)) {
             true => Ok(found.clone()),
-            false => Err(format!("expected {words}, found {found}{}", fix(found, &Type::String))),
+            false if matches!(found, Type::Timestamp | Type::Duration | Type::Double) => {
+                Err(format!("expected {words}, found {found}; convert it with string()"))
+            }
+            false => Err(format!("expected {words}, found {found}{}", fix_optional(found))),
         };
         match (self, found) {
             (Self::Bool, _) => require(&Type::Bool, found).map(|()| Type::Bool).map_err(|cause| match found {
@@ -39,10 +44,13 @@ impl Wanted {
             }
             (Self::Time, _) => require(&Type::Timestamp, found).map(|()| Type::Timestamp),
             (Self::Texts, Type::Optional(inner) | Type::List(inner)) => self.take(inner),
+            (Self::Texts, Type::Union(members)) if members.iter().any(|member| matches!(member, Type::List(_))) => {
+                members.iter().map(|member| self.take(member)).collect::<Result<Vec<_>, _>>().map(Type::union)
+            }
             (Self::Texts, Type::Null) => Ok(Type::Nothing),
             (Self::Text | Self::Texts, _) => one_of([Type::String, Type::Int, Type::Bool], "string"),
             (Self::Rank, _) => one_of([Type::Timestamp, Type::Int, Type::String], "timestamp, int or string"),
-            (Self::Json, _) => as_json(found),
+            (Self::Json | Self::Patch, _) => as_json(found),
             (Self::Any, _) => Ok(found.clone()),
         }
     }
@@ -55,7 +63,8 @@ fn as_json(found: &Type) -> Typed {
         Type::Bytes | Type::Opaque(_) => {
             return Err(format!("JSON cannot hold {found}; convert it to a string or a number"));
         }
-        Type::Timestamp | Type::Duration => Type::String,
+        Type::Timestamp => Type::TimeText,
+        Type::Duration => Type::String,
         Type::Uint => Type::Int,
         Type::List(items) => Type::list(as_json(items)?),
         Type::Map(keys, values) => {
@@ -63,7 +72,11 @@ fn as_json(found: &Type) -> Typed {
         }
         Type::Object(fields) if fields.name.is_none() => {
             let known = fields.known.iter().map(|(name, field)| Ok((name.clone(), as_json(field)?)));
-            Type::Object(Arc::new(Fields { known: known.collect::<Result<_, String>>()?, ..Fields::default() }))
+            Type::Object(Arc::new(Fields {
+                known: known.collect::<Result<_, String>>()?,
+                name: None,
+                is_open: fields.is_open,
+            }))
         }
         Type::Union(members) => Type::union(members.iter().map(as_json).collect::<Result<Vec<_>, _>>()?),
         other => other.clone(),

@@ -1,7 +1,7 @@
 //! Functions that only the compiler writes: their names cannot be typed in CEL.
 
 use cel::DeclarationError;
-use cel::common::types::{CelList, CelMap, CelOptional, DYN_TYPE, Kind};
+use cel::common::types::{CelList, CelMap, DYN_TYPE, Kind};
 use cel::common::value::CowVal;
 
 use super::{Args, Declare, ENV, Outcome, boolean};
@@ -13,10 +13,6 @@ use crate::expr::value::{equal, expected, integer, items, kind, positions, size,
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
     let any = |count: usize| (0..count).map(|_| DYN_TYPE).collect();
     declare.global("@equal", any(2), |args| boolean(equal(&*args[0], &*args[1])?))?;
-    declare.global("@isNull", any(1), |args| match args[0].downcast_ref::<CelOptional>() {
-        Some(_) => Err(fail("cannot compare an optional with null; ask with .hasValue()")),
-        None => boolean(kind(&*args[0]) == Kind::NullType),
-    })?;
     declare.global("@among", any(2), among)?;
     declare.global("@weigh", any(1), |mut args| {
         charge(weight(&*args[0]))?;

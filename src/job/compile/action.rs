@@ -40,7 +40,7 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
             }
         }
         spec::Action::Patch(patch) => {
-            Action::Patch(builder.expression(&patch.merge, &at("patch.merge"), Wanted::Json)?)
+            Action::Patch(builder.expression(&patch.merge, &at("patch.merge"), Wanted::Patch)?)
         }
         spec::Action::CreateJob(create) => {
             if create.namespace.as_deref().is_some_and(|namespace| !is_dns_name(namespace)) {

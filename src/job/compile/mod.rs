@@ -62,7 +62,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         rules.push(builder.rule(rule, &path, fingerprint, &target, &mut related)?);
     }
 
-    let cascade = cascade(spec, &target, &mut related)?;
+    let cascade = cascade(&spec.target.dependents, &rules, &target, &mut related)?;
     let library = builder.compiler.finish().map_err(|error| Error::of_expression(error, "spec.variables"))?;
 
     let concurrency = spec.limits.concurrency.map_or(64, u32::from);
@@ -75,7 +75,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         fingerprint: digest(&[&written.to_string()], 16),
         // The letter keeps YAML from reading it as a number.
         revision: format!("r{}", digest(&[&context, &written["rules"].to_string()], 10)),
-        approved: None,
+        approved_by_annotation: None,
         approve_above: spec.limits.approve_above,
         target,
         cascade,
@@ -322,18 +322,13 @@ impl Builder {
     }
 }
 
-fn cascade(spec: &Spec, target: &Selection, related: &mut Vec<Related>) -> Result<Cascade, Error> {
-    let (path, named) = ("spec.target.dependents", &spec.target.dependents);
-    let deletes = spec.rules.iter().filter_map(|rule| match &rule.action {
-        spec::Action::Delete(delete) => Some(delete),
-        _ => None,
-    });
-    let deletes: Vec<_> = deletes.collect();
-    if deletes.is_empty() && !named.is_empty() {
+fn cascade(named: &[String], rules: &[Rule], target: &Selection, related: &mut Vec<Related>) -> Result<Cascade, Error> {
+    let path = "spec.target.dependents";
+    if !named.is_empty() && !rules.iter().any(|rule| rule.action.removes_the_object()) {
         return Err(Error::at(path, "dependents are searched before a delete, and no rule deletes"));
     }
     check_resource_names(named).map_err(|message| Error::at(path, message))?;
-    Ok(Cascade::new(&deletes, target, named, related))
+    Ok(Cascade::new(rules, target, named, related))
 }
 
 fn check_resource_names(names: &[String]) -> Result<(), String> {

@@ -64,10 +64,10 @@ pub fn built_in(resource: &Resource) -> Option<Type> {
     let mut readers = resource::built_in_kinds!(readers).into_iter();
     let (_, kind, read) =
         readers.find(|(version, kind, _)| *version == resource.api_version && *kind == resource.kind)?;
-    Some(READ.lock().entry(kind).or_insert_with(read).clone())
+    Some(READ.lock().entry(kind).or_insert_with(|| as_resource(&read(), kind, Some(kind))).clone())
 }
 
 /// For a resource whose schema is not known.
 pub fn only_metadata(name: &str) -> Type {
-    as_resource(&Type::Dyn, name)
+    as_resource(&Type::Dyn, name, None)
 }

@@ -12,6 +12,7 @@ pub use open_api::{of_crd, of_open_api};
 
 /// More strings than this are no longer told apart.
 const MAX_LITERALS: usize = 64;
+const MAX_MERGED_FIELDS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -29,6 +30,11 @@ pub enum Type {
     Literal(Arc<str>),
     /// One of the strings that a schema lists.
     Enum(Arc<[String]>),
+    /// A string that is often one of these, so that a near miss is a typo.
+    Usually(Arc<[String]>),
+    /// A string that holds a time, and one that holds a quantity.
+    TimeText,
+    QuantityText,
     Bytes,
     Timestamp,
     Duration,
@@ -44,7 +50,7 @@ pub enum Type {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fields {
-    /// `None` for a map that an expression builds.
+    /// `None` for a map that an expression builds, or that is a param.
     pub name: Option<String>,
     pub known: BTreeMap<String, Type>,
     /// Whether it may have others too.
@@ -92,6 +98,7 @@ impl Type {
     fn merged(&self, other: &Self) -> Option<Self> {
         let both = |a: &Self, b: &Self| Self::union([a.clone(), b.clone()]);
         match (self, other) {
+            (Self::Dyn, _) => Some(Self::Dyn),
             (Self::List(a), Self::List(b)) => Some(Self::list(both(a, b))),
             (Self::Optional(a), Self::Optional(b)) => Some(Self::optional(both(a, b))),
             (Self::Map(a, x), Self::Map(b, y)) => Some(Self::map(both(a, b), both(x, y))),
@@ -99,6 +106,14 @@ impl Type {
                 if **empty == Fields::default() =>
             {
                 Some(map.clone())
+            }
+            (Self::Object(a), Self::Object(b)) if a.name.is_none() && b.name.is_none() => {
+                let mut merged = Fields { is_open: a.is_open || b.is_open, ..Fields::clone(a) };
+                for (name, field) in &b.known {
+                    let own = merged.known.entry(name.clone()).or_insert(Self::Nothing);
+                    *own = both(own, field);
+                }
+                Some(if merged.known.len() > MAX_MERGED_FIELDS { Self::Dyn } else { Self::Object(merged.into()) })
             }
             _ => (self == other).then(|| self.clone()),
         }
@@ -112,7 +127,10 @@ impl Type {
     }
 
     pub fn is_string(&self) -> bool {
-        matches!(self, Self::String | Self::Literal(_) | Self::Enum(_))
+        matches!(
+            self,
+            Self::String | Self::Literal(_) | Self::Enum(_) | Self::Usually(_) | Self::TimeText | Self::QuantityText
+        )
     }
 
     pub fn is_number(&self) -> bool {
@@ -134,12 +152,20 @@ impl fmt::Display for Type {
             Self::Int => "int",
             Self::Uint => "uint",
             Self::Double => "double",
-            Self::String | Self::Literal(_) | Self::Enum(_) => "string",
+            Self::String
+            | Self::Literal(_)
+            | Self::Enum(_)
+            | Self::Usually(_)
+            | Self::TimeText
+            | Self::QuantityText => "string",
             Self::Bytes => "bytes",
             Self::Timestamp => "timestamp",
             Self::Duration => "duration",
             Self::Opaque(name) => name,
-            Self::Object(fields) => fields.name.as_deref().unwrap_or("map"),
+            Self::Object(fields) => match &fields.name {
+                Some(name) => name,
+                None => return write!(f, "map<string, {}>", Self::union(fields.known.values().cloned())),
+            },
             Self::List(items) => return write!(f, "list<{items}>"),
             Self::Map(keys, values) => return write!(f, "map<{keys}, {values}>"),
             Self::Optional(value) => return write!(f, "optional<{value}>"),

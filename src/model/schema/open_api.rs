@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Fields, Type, built_in};
-use crate::model::resource::Resource;
+use crate::model::resource::{BUILT_IN, Resource};
 
 /// The parts of a schema that give a type.
 #[derive(Default, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Schema {
     one_of: Vec<Schema>,
     #[serde(rename = "type")]
     type_: String,
+    format: String,
     #[serde(rename = "enum")]
     values: Vec<Value>,
     properties: BTreeMap<String, Schema>,
@@ -74,11 +75,15 @@ impl<'a> Reader<'a> {
             return self.definition(reference.rsplit('/').next().unwrap_or_default());
         }
         match (schema.type_.as_str(), &schema.additional_properties) {
+            _ if name == "Quantity" && schema.properties.is_empty() => {
+                Type::union([Type::Int, Type::Double, Type::QuantityText])
+            }
             _ if schema.is_int_or_string => Type::union([Type::Int, Type::String]),
             ("boolean", _) => Type::Bool,
             ("integer", _) => Type::Int,
             // JSON does not tell 1.0 from 1.
             ("number", _) => Type::union([Type::Int, Type::Double]),
+            ("string", _) if schema.format == "date-time" => Type::TimeText,
             ("string", _) if schema.values.is_empty() => Type::String,
             ("string", _) => Type::Enum(schema.values.iter().filter_map(Value::as_str).map(str::to_owned).collect()),
             ("array", _) => Type::list(schema.items.as_ref().map_or(Type::Dyn, |items| self.type_of(items, name))),
@@ -86,7 +91,8 @@ impl<'a> Reader<'a> {
             ("object", others) => {
                 let typed =
                     |(field, schema): (&String, _)| (field.clone(), self.type_of(schema, &format!("{name}.{field}")));
-                let known: BTreeMap<_, _> = schema.properties.iter().map(typed).collect();
+                let mut known: BTreeMap<_, _> = schema.properties.iter().map(typed).collect();
+                add_conventions(name, &mut known);
                 let allows_others = schema.keeps_unknown_fields || matches!(others, Some(Others::Allowed(true)));
                 let is_open = allows_others || schema.is_embedded || known.is_empty();
                 Type::Object(Arc::new(Fields { name: Some(name.to_owned()), known, is_open }))
@@ -97,13 +103,29 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Kubernetes' API conventions say more about these strings than their schemas do.
+fn add_conventions(owner: &str, fields: &mut BTreeMap<String, Type>) {
+    let strings = |values: &[&str]| values.iter().map(ToString::to_string).collect();
+    for (field, own) in fields.iter_mut().filter(|(_, own)| **own == Type::String) {
+        *own = match (field.as_str(), owner.ends_with("Condition") && !owner.contains('.')) {
+            ("status", true) => Type::Enum(strings(&["False", "True", "Unknown"])),
+            ("type", true) => Type::Usually(strings(&["Available", "Complete", "Failed", "Progressing", "Ready"])),
+            ("kind", _) if owner == "OwnerReference" => {
+                Type::Usually(BUILT_IN.resources.iter().map(|resource| resource.kind.clone()).collect())
+            }
+            _ => continue,
+        };
+    }
+}
+
 /// A resource has a kind and metadata, whatever its schema says of them.
-pub fn as_resource(read: &Type, name: &str) -> Type {
+pub fn as_resource(read: &Type, name: &str, kind: Option<&str>) -> Type {
     let mut fields = match read {
         Type::Object(fields) => Fields::clone(fields),
         _ => Fields { name: Some(name.to_owned()), known: BTreeMap::new(), is_open: true },
     };
-    fields.known.extend(["apiVersion", "kind"].map(|field| (field.to_owned(), Type::String)));
+    fields.known.insert("apiVersion".into(), Type::String);
+    fields.known.insert("kind".into(), kind.map_or(Type::String, |kind| Type::Usually([kind.to_owned()].into())));
     if !matches!(fields.known.get("metadata"), Some(Type::Object(own)) if own.name.as_deref() == Some("ObjectMeta")) {
         fields.known.insert("metadata".into(), built_in::METADATA.clone());
     }
@@ -126,7 +148,7 @@ pub fn of_open_api(document: &[u8], resource: &Resource) -> Result<BTreeMap<Stri
     let (mut reader, mut types) = (Reader::new(&definitions), BTreeMap::new());
     for (name, schema) in &definitions {
         for own in schema.kinds.iter().filter(|own| own.group == resource.group && own.version == resource.version()) {
-            types.insert(own.kind.clone(), as_resource(&reader.definition(name), &own.kind));
+            types.insert(own.kind.clone(), as_resource(&reader.definition(name), &own.kind, Some(&own.kind)));
         }
     }
     Ok(types)
@@ -173,7 +195,7 @@ pub fn of_crd(crd: &Value) -> Result<Vec<(Resource, Type)>, serde_path_to_error:
         let read = Reader::new(&BTreeMap::new()).type_of(&version.schema.root, &names.kind);
         (
             Resource { aliases: names.short_names.clone().unwrap_or_default(), ..resource },
-            as_resource(&read, &names.kind),
+            as_resource(&read, &names.kind, Some(&names.kind)),
         )
     };
     Ok(versions.iter().map(typed).collect())

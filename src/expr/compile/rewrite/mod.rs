@@ -327,8 +327,8 @@ impl<'a> Rewriter<'a> {
             self.check_pattern(called.args.last())?;
         }
         let mut ast = match name.as_str() {
-            op::EQUALS => equality(called.args),
-            op::NOT_EQUALS => call(op::LOGICAL_NOT, vec![equality(called.args)]),
+            op::EQUALS => call("@equal", called.args),
+            op::NOT_EQUALS => call(op::LOGICAL_NOT, vec![call("@equal", called.args)]),
             op::IN => call("@among", called.args),
             name if QUADRATIC.contains(&name) => {
                 let name = node(Ast::Literal(LiteralValue::String(name.to_owned().into())));
@@ -381,14 +381,6 @@ impl<'a> Rewriter<'a> {
         }
         let form = if member { "method" } else { "function" };
         Err(format!("there is no {form} `{name}` with {} argument(s)", called.args.len()).into())
-    }
-}
-
-/// Any value may be asked whether it is `null`, as a lookup's answer can be.
-fn equality(mut operands: Vec<IdedExpr>) -> IdedExpr {
-    match operands.iter().position(|operand| matches!(operand.expr, Ast::Literal(LiteralValue::Null))) {
-        Some(null) => call("@isNull", vec![operands.swap_remove(1 - null)]),
-        None => call("@equal", operands),
     }
 }
 

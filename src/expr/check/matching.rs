@@ -7,23 +7,23 @@ use crate::model::schema::{Fields, Type};
 const MAX_VALUES_SHOWN: usize = 12;
 
 /// Whether a value of the one could equal a value of the other.
-pub fn are_alike(left: &Type, right: &Type) -> bool {
+pub fn could_be_equal(left: &Type, right: &Type) -> bool {
     let all_fit = |fields: &Fields, keys: &Type, values: &Type| {
-        fields.known.values().all(|field| are_alike(keys, &Type::String) && are_alike(field, values))
+        fields.known.values().all(|field| could_be_equal(keys, &Type::String) && could_be_equal(field, values))
     };
     match (left, right) {
         _ if left.fits_anything() || right.fits_anything() => true,
         (Type::Union(members), other) | (other, Type::Union(members)) => {
-            members.iter().any(|member| are_alike(member, other))
+            members.iter().any(|member| could_be_equal(member, other))
         }
-        (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => are_alike(a, b),
-        (Type::Map(a, x), Type::Map(b, y)) => are_alike(a, b) && are_alike(x, y),
+        (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => could_be_equal(a, b),
+        (Type::Map(a, x), Type::Map(b, y)) => could_be_equal(a, b) && could_be_equal(x, y),
         (Type::Map(keys, values), Type::Object(fields)) | (Type::Object(fields), Type::Map(keys, values)) => {
             fields.name.is_some() || all_fit(fields, keys, values)
         }
         (Type::Object(a), Type::Object(b)) if a.name.is_some() && b.name.is_some() => true,
         (Type::Object(a), Type::Object(b)) => {
-            a.known.iter().all(|(name, own)| b.known.get(name).is_none_or(|other| are_alike(own, other)))
+            a.known.iter().all(|(name, own)| b.known.get(name).is_none_or(|other| could_be_equal(own, other)))
         }
         _ => (left.is_string() && right.is_string()) || (left.is_number() && right.is_number()) || left == right,
     }
@@ -31,7 +31,7 @@ pub fn are_alike(left: &Type, right: &Type) -> bool {
 
 /// For `==`, `!=` and `in`.
 pub fn compare(left: &Type, right: &Type) -> Result<(), String> {
-    if !are_alike(left, right) {
+    if !could_be_equal(left, right) {
         return Err(format!("cannot compare {left} with {right}{}", fix(left, right)));
     }
     check_listed(left, right).and(check_listed(right, left))
@@ -44,7 +44,7 @@ fn check_listed(field: &Type, written: &Type) -> Result<(), String> {
     }
     let has_a_list = |side: &Type| side.members().iter().any(|member| matches!(member, Type::Enum(_)));
     if !has_a_list(field) || has_a_list(written) {
-        return Ok(());
+        return check_spelling(field, written);
     }
     let mut values = Vec::new();
     for member in field.members() {
@@ -59,7 +59,8 @@ fn check_listed(field: &Type, written: &Type) -> Result<(), String> {
             && !text.is_empty()
             && !values.contains(&&**text)
         {
-            let hint = nearest(text, values.iter().copied());
+            let hint = Some(nearest(text, values.iter().copied())).filter(|hint| !hint.is_empty());
+            let hint = hint.unwrap_or("; if it is meant to match nothing, put the field in dyn()".into());
             values.sort_unstable();
             values.dedup();
             let more = if values.len() > MAX_VALUES_SHOWN { " and others" } else { "" };
@@ -70,17 +71,41 @@ fn check_listed(field: &Type, written: &Type) -> Result<(), String> {
     Ok(())
 }
 
+/// A usual value in another case, in the plural, or with one letter wrong is taken for a typo.
+fn check_spelling(field: &Type, written: &Type) -> Result<(), String> {
+    let lists =
+        field.members().iter().filter_map(|member| if let Type::Usually(usual) = member { Some(usual) } else { None });
+    let usual: Vec<_> = lists.flat_map(|usual| usual.iter()).collect();
+    for member in written.members() {
+        if let Type::Literal(text) = member
+            && !usual.iter().any(|usual| **usual == **text)
+            && let Some(meant) = usual.iter().find(|usual| is_near_miss(text, usual))
+        {
+            return Err(format!("'{text}' looks misspelt; did you mean `{meant}`? If not, put the field in dyn()"));
+        }
+    }
+    Ok(())
+}
+
+fn is_near_miss(text: &str, usual: &str) -> bool {
+    // Short words that differ by a letter are often both real.
+    let edits = usize::from(usual.len() >= 8);
+    let (text, usual) = (text.to_lowercase(), usual.to_lowercase());
+    text.strip_suffix('s') == Some(&usual)
+        || (text.len() <= usual.len() + 1 && strsim::osa_distance(&text, &usual) <= edits)
+}
+
 /// The type of a value that comes from either side. `what` names the two.
 pub fn join(left: &Type, right: &Type, what: &str) -> Typed {
     let may_be_null = |a: &Type, b: &Type| *a == Type::Null && !matches!(b, Type::Optional(_));
-    if are_alike(left, right) || may_be_null(left, right) || may_be_null(right, left) {
+    if could_be_equal(left, right) || may_be_null(left, right) || may_be_null(right, left) {
         return Ok(Type::union([left.clone(), right.clone()]));
     }
     Err(format!("{what} must have one type, but are {left} and {right}{}", fix(left, right)))
 }
 
 pub fn require(wanted: &Type, found: &Type) -> Result<(), String> {
-    match are_alike(wanted, found) {
+    match could_be_equal(wanted, found) {
         true => Ok(()),
         false => Err(format!("expected {wanted}, found {found}{}", fix(found, wanted))),
     }
@@ -94,20 +119,24 @@ pub fn fix(left: &Type, right: &Type) -> String {
             (Type::Optional(_), Type::Optional(_)) => return None,
             (Type::Optional(_), _) => fix_optional(a),
             (Type::Null, other) if !matches!(other, Type::Optional(_)) => {
-                "; a field is never null, so ask for it with has()".into()
+                "; nothing that is read from an object is null, so ask with has(a.b), 'key' in map or != ''".into()
             }
-            (Type::Timestamp, text) if are_alike(text, &Type::String) => "; read the string with timestamp()".into(),
-            (Type::Duration, text) if are_alike(text, &Type::String) => "; read the string with duration()".into(),
-            (Type::Opaque(name), text) if &**name == "quantity" && are_alike(text, &Type::String) => {
+            (Type::Timestamp, text) if could_be_equal(text, &Type::String) => {
+                "; read the string with timestamp()".into()
+            }
+            (Type::Duration, text) if could_be_equal(text, &Type::String) => "; read the string with duration()".into(),
+            (Type::Opaque(name), text) if &**name == "quantity" && could_be_equal(text, &Type::String) => {
                 "; read the string with quantity()".into()
             }
+            (Type::Duration, number) if number.is_number() => "; write a duration, as in duration('1h')".into(),
             (Type::Literal(text), other) if other.is_number() || *other == Type::Bool => {
                 let is_one = if other.is_number() { text.parse::<f64>().is_ok() } else { text.parse::<bool>().is_ok() };
                 if is_one { format!("; write {text} without quotes") } else { return None }
             }
-            (Type::Bool, Type::String | Type::Enum(_)) => {
-                "; compare the string with one in quotes, such as 'true'".into()
+            (Type::Bool, Type::Enum(values)) if values.iter().any(|value| value == "True") => {
+                "; write 'True' or 'False'".into()
             }
+            (Type::Bool, Type::String) => "; compare the string with one in quotes, such as 'true'".into(),
             (Type::Int | Type::Double, Type::String | Type::Enum(_)) => "; convert one with int() or string()".into(),
             _ => return None,
         })
@@ -123,6 +152,7 @@ pub fn fix_optional(found: &Type) -> String {
         Type::Int => "0",
         Type::List(_) => "[]",
         Type::Map(..) | Type::Object(_) => "{}",
+        Type::TimeText => "object.metadata.creationTimestamp",
         text if text.is_string() => "''",
         _ => "...",
     };
