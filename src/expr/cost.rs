@@ -7,6 +7,8 @@ use cel::common::types::{CelBytes, CelList, CelMap, CelOptional, CelString};
 use cel::common::value::Val;
 
 use super::failure::fail;
+use super::url::Url;
+use super::version::Version;
 
 /// How much work the expressions of one decision may do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +58,10 @@ pub fn weight(value: &dyn Val) -> u64 {
         map.inner().iter().map(|(key, item)| weight(key.inner()) + weight(&**item)).sum()
     } else if let Some(optional) = value.downcast_ref::<CelOptional>() {
         optional.option().map_or(0, weight)
+    } else if let Some(url) = value.downcast_ref::<Url>() {
+        url.size() as u64 / 64
+    } else if let Some(version) = value.downcast_ref::<Version>() {
+        version.0.pre.len() as u64 / 64
     } else if super::value::kind(value) == cel::common::types::Kind::List {
         super::value::size(value) / 8
     } else {

@@ -20,7 +20,7 @@ pub fn describe(error: &ExecutionError, words: &HashSet<String>) -> String {
         E::FunctionError { function, .. } => format!("{function}() cannot take this value"),
         E::NoSuchKey(key) if words.contains(key.as_str()) => format!("no such key: {key}"),
         E::NoSuchKey(_) => "no such key".into(),
-        E::NoSuchOverload(overload) => overload.to_string(),
+        E::NoSuchOverload(overload) => overload.to_string().replace('@', ""),
         E::UnexpectedType { got, want } => format!("expected {want}, found {got}"),
         E::UnsupportedBinaryOperator(operator, ..) => format!("cannot {operator} values of these types"),
         E::ValuesNotComparable(..) => "cannot compare values of these types".into(),

@@ -7,12 +7,15 @@ mod failure;
 mod functions;
 mod lazy;
 mod library;
+mod opaque;
 mod prelude;
 mod quantity;
 mod scope;
 mod syntax;
 mod tree;
+mod url;
 mod value;
+mod version;
 
 pub use check::{Checker, Unchecked, Wanted};
 pub use compile::{CompileError, Compiler};

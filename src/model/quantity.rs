@@ -6,27 +6,48 @@ pub const ONE: i128 = 1_000_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(pub i128);
 
+/// The parts of a quantity's text.
+pub struct Written<'a> {
+    negative: bool,
+    pub whole: &'a str,
+    pub fraction: &'a str,
+    /// The power of two that the suffix stands for.
+    pub binary: u32,
+    /// The power of ten that the suffix stands for.
+    pub decimal: i32,
+}
+
 pub fn parse(text: &str) -> Option<Quantity> {
+    split(text)?.value()
+}
+
+pub fn split(text: &str) -> Option<Written<'_>> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.');
     let (number, suffix) = unsigned.split_at(end.unwrap_or(unsigned.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
     let position = |names: &[&str]| names.iter().position(|name| *name == suffix);
     let (binary, decimal) = if let Some(index) = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-        (1 << (10 * (index + 1)), 0)
+        (10 * (index as u32 + 1), 0)
     } else if let Some(index) = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-        (1, 3 * index as i64 - 9)
+        (0, 3 * index as i32 - 9)
     } else {
-        (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into())
+        (0, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into())
     };
-    let digits = digits.checked_mul(binary)?;
-    let exponent = decimal + 9 - fraction.len() as i64;
-    let power = 10_u128.checked_pow(exponent.unsigned_abs().try_into().ok()?)?;
-    // Kubernetes rounds away from zero, so a tiny amount never reads as none.
-    let size = if exponent < 0 { digits.div_ceil(power) } else { digits.checked_mul(power)? };
-    let size = i128::try_from(size).ok()?;
-    Some(Quantity(if text.starts_with('-') { -size } else { size }))
+    Some(Written { negative: text.starts_with('-'), whole, fraction, binary, decimal })
+}
+
+impl Written<'_> {
+    pub fn value(&self) -> Option<Quantity> {
+        let digits: u128 = [self.whole, self.fraction].concat().parse().ok()?;
+        let digits = digits.checked_mul(1 << self.binary)?;
+        let exponent = i64::from(self.decimal) + 9 - self.fraction.len() as i64;
+        let power = 10_u128.saturating_pow(exponent.unsigned_abs().try_into().ok()?);
+        // Kubernetes rounds away from zero, so a tiny amount never reads as none.
+        let size = if exponent < 0 { digits.div_ceil(power) } else { digits.checked_mul(power)? };
+        let size = i128::try_from(size).ok()?;
+        Some(Quantity(if self.negative { -size } else { size }))
+    }
 }
 
 #[cfg(test)]

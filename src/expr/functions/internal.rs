@@ -4,14 +4,13 @@ use cel::DeclarationError;
 use cel::common::types::{CelList, CelMap, DYN_TYPE, Kind};
 use cel::common::value::CowVal;
 
-use super::{Args, Declare, ENV, Outcome, boolean};
+use super::{Args, Declare, Outcome, boolean};
 use crate::expr::cost::{charge, weight};
-use crate::expr::failure::fail;
 use crate::expr::scope;
 use crate::expr::value::{equal, expected, integer, items, kind, positions, size, text};
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
-    let any = |count: usize| (0..count).map(|_| DYN_TYPE).collect();
+    let any = |count: usize| (0..count).map(|_| DYN_TYPE).collect::<Vec<_>>();
     declare.global("@equal", any(2), |args| boolean(equal(&*args[0], &*args[1])?))?;
     declare.global("@among", any(2), among)?;
     declare.global("@weigh", any(1), |mut args| {
@@ -66,6 +65,5 @@ fn quadratic<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
         let copy: Vec<_> = items(&*args[0]).map(|item| item.clone_as_boxed()).collect();
         args[0] = CowVal::owned(CelList::from(copy));
     }
-    let function = ENV.function(name).and_then(|function| function.find_overload(!name.contains('.'), &args));
-    function.ok_or_else(|| fail(format!("{name}() cannot take values of these types")))?(args)
+    super::call(name, !name.contains('.'), args)
 }

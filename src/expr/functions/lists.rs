@@ -2,26 +2,30 @@
 
 use std::cmp::Ordering;
 
-use cel::common::types::{CelInt, DYN_TYPE, LIST_TYPE};
+use cel::common::types::{BOOL_TYPE, CelInt, DYN_TYPE, INT_TYPE, LIST_TYPE, OPTIONAL_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, ExecutionError};
 
-use super::{Args, Declare, Outcome, boolean, optional};
+use super::{Args, Declare, Outcome, boolean, int, optional, takes};
 use crate::expr::failure::fail;
 use crate::expr::value::{expected, items, positions};
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
-    declare.member("first", LIST_TYPE, vec![], |args| optional(items(&*args[0]).next().map(Val::clone_as_boxed)))?;
-    declare.member("last", LIST_TYPE, vec![], |args| optional(items(&*args[0]).last().map(Val::clone_as_boxed)))?;
-    declare.member("min", LIST_TYPE, vec![], |args| extreme(args, Ordering::Less))?;
-    declare.member("max", LIST_TYPE, vec![], |args| extreme(args, Ordering::Greater))?;
-    declare.member("sum", LIST_TYPE, vec![], sum)?;
-    declare.member("isSorted", LIST_TYPE, vec![], is_sorted)?;
-    declare.member("indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, false)?)))?;
-    declare.member("lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(CowVal::owned(position(&args, true)?)))
+    declare.member("first", LIST_TYPE, takes([]).returns(OPTIONAL_TYPE), |args| {
+        optional(items(&*args[0]).next().map(Val::clone_as_boxed))
+    })?;
+    declare.member("last", LIST_TYPE, takes([]).returns(OPTIONAL_TYPE), |args| {
+        optional(items(&*args[0]).last().map(Val::clone_as_boxed))
+    })?;
+    declare.member("min", LIST_TYPE, takes([]).returns(DYN_TYPE), |args| extreme(args, Ordering::Less))?;
+    declare.member("max", LIST_TYPE, takes([]).returns(DYN_TYPE), |args| extreme(args, Ordering::Greater))?;
+    declare.member("sum", LIST_TYPE, takes([]).returns(DYN_TYPE), sum)?;
+    declare.member("isSorted", LIST_TYPE, takes([]).returns(BOOL_TYPE), is_sorted)?;
+    declare.member("indexOf", LIST_TYPE, takes([DYN_TYPE]).returns(INT_TYPE), |args| position(args, false))?;
+    declare.member("lastIndexOf", LIST_TYPE, takes([DYN_TYPE]).returns(INT_TYPE), |args| position(args, true))
 }
 
-fn compare(left: &dyn Val, right: &dyn Val) -> Result<Ordering, ExecutionError> {
+pub fn compare(left: &dyn Val, right: &dyn Val) -> Result<Ordering, ExecutionError> {
     left.as_comparer().ok_or_else(|| expected("values with an order", left))?.compare(right)
 }
 
@@ -55,7 +59,7 @@ fn is_sorted<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     boolean(true)
 }
 
-fn position(args: &Args, last: bool) -> Result<CelInt, ExecutionError> {
+fn position<'b, 'v>(args: Args<'b, 'v>, last: bool) -> Outcome<'b, 'v> {
     let found = positions(&*args[1], &*args[0])?;
-    Ok(if last { found.last() } else { found.first() }.copied().unwrap_or(-1).into())
+    int(if last { found.last() } else { found.first() }.copied().unwrap_or(-1))
 }

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::types::{CelList, CelString, STRING_TYPE};
+use cel::common::types::{BOOL_TYPE, CelList, CelString, INT_TYPE, LIST_TYPE, STRING_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, ExecutionError};
 use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
 
-use super::{Args, Declare, Outcome, boolean};
+use super::{Args, Declare, Outcome, boolean, re2, string, takes};
 use crate::expr::cost::charge;
 use crate::expr::failure::fail;
-use crate::expr::value::text;
+use crate::expr::value::{integer, text};
 
 const MAX_CACHED: usize = 256;
 const MAX_SOURCE_BYTES: usize = 16 << 10;
@@ -33,23 +33,26 @@ impl Pattern {
 }
 
 pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
-    declare.member("@matches", STRING_TYPE, vec![STRING_TYPE], matches)?;
-    declare.global("@matches", vec![STRING_TYPE, STRING_TYPE], matches)?;
-    declare.member("find", STRING_TYPE, vec![STRING_TYPE], |args| {
+    declare.replace("matches", &BOOL_TYPE, matches)?;
+    declare.member("find", STRING_TYPE, takes([STRING_TYPE]).returns(STRING_TYPE), |args| {
         let subject = text(&*args[0])?;
-        let found = pattern(text(&*args[1])?)?.paid_for(subject)?.find(subject).map_or("", |found| found.as_str());
-        Ok(CowVal::owned(CelString::from(found.to_owned())))
+        string(pattern(text(&*args[1])?)?.paid_for(subject)?.find(subject).map_or("", |found| found.as_str()))
     })?;
-    declare.member("findAll", STRING_TYPE, vec![STRING_TYPE], |args| {
-        let (subject, pattern) = (text(&*args[0])?, pattern(text(&*args[1])?)?);
-        let mut all: Vec<Box<dyn Val>> = Vec::new();
-        for found in pattern.paid_for(subject)?.find_iter(subject) {
-            // Finding each match can read all the text that is left.
-            charge(1 + (subject.len() - found.start()) as u64 / 256)?;
-            all.push(Box::new(CelString::from(found.as_str().to_owned())));
-        }
-        Ok(CowVal::owned(CelList::from(all)))
-    })
+    declare.member("findAll", STRING_TYPE, takes([STRING_TYPE]).returns(LIST_TYPE), find_all)?;
+    declare.member("findAll", STRING_TYPE, takes([STRING_TYPE, INT_TYPE]).returns(LIST_TYPE), find_all)
+}
+
+fn find_all<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+    let (subject, pattern) = (text(&*args[0])?, pattern(text(&*args[1])?)?);
+    // A negative limit is no limit.
+    let limit = args.get(2).map_or(Ok(-1), |limit| integer(&**limit))?.try_into().unwrap_or(usize::MAX);
+    let mut all: Vec<Box<dyn Val>> = Vec::new();
+    for found in pattern.paid_for(subject)?.find_iter(subject).take(limit) {
+        // Finding each match can read all the text that is left.
+        charge(1 + (subject.len() - found.start()) as u64 / 256)?;
+        all.push(Box::new(CelString::from(found.as_str().to_owned())));
+    }
+    Ok(CowVal::owned(CelList::from(all)))
 }
 
 fn matches<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
@@ -66,7 +69,9 @@ pub fn pattern(source: &str) -> Result<Arc<Pattern>, ExecutionError> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err(fail(format!("a regular expression is at most {MAX_SOURCE_BYTES} bytes")));
     }
-    let build = |size| Some(Pattern { regex: RegexBuilder::new(source).size_limit(size).build().ok()?, size });
+    let translated = re2::translate(source);
+    let build =
+        |size| Some(Pattern { regex: RegexBuilder::new(translated.as_ref()?).size_limit(size).build().ok()?, size });
     let regex =
         Arc::new(COMPILED_SIZES.into_iter().find_map(build).ok_or_else(|| fail("not a valid regular expression"))?);
     let mut cache = CACHE.lock();

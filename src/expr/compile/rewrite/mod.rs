@@ -31,6 +31,9 @@ const QUADRATIC: [&str; 9] = [
 const GROWING: [&str; 9] =
     [op::ADD, "replace", "join", "split", "findAll", "format", "lists.range", "strings.quote", "base64.encode"];
 const PATTERNS: [&str; 3] = ["matches", "find", "findAll"];
+/// Given no time zone, the API server answers in UTC, and the crate in the timestamp's own offset.
+const CALENDAR: [&str; 8] =
+    ["getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek", "getHours", "getMinutes"];
 
 type Checked = Result<(), CompileError>;
 
@@ -324,7 +327,10 @@ impl<'a> Rewriter<'a> {
         }
         self.guarded = guarded;
         if PATTERNS.contains(&name.as_str()) {
-            self.check_pattern(called.args.last())?;
+            self.check_pattern(called.args.get(usize::from(called.target.is_none())))?;
+        }
+        if CALENDAR.contains(&name.as_str()) {
+            called.target = called.target.map(|time| Box::new(call("@utc", vec![*time])));
         }
         let mut ast = match name.as_str() {
             op::EQUALS => call("@equal", called.args),
