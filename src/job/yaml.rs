@@ -1,5 +1,7 @@
 //! YAML and JSON files as values that remember their lines.
 
+mod kubectl;
+
 use std::fmt;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess};
@@ -32,6 +34,28 @@ struct Lines {
 
 /// The non-empty documents of a file, with each `List` replaced by its items.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    Ok(whole_documents(file, bytes, true)?.into_iter().flat_map(Document::into_items).collect())
+}
+
+/// For files of objects. The parser's own words could quote a Secret, so only their kind is told.
+pub fn parse_quietly(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    let mended = kubectl::mend_characters(bytes);
+    let documents = whole_documents(file, mended.as_ref().map_or(bytes, String::as_bytes), true).map_err(|error| {
+        let kinds = [
+            ("duplicate", "a key is repeated"),
+            ("alias", "an alias is unknown, or the aliases stand for too much"),
+            ("Depth", "it nests too deeply"),
+        ];
+        let kind = kinds.iter().find(|(word, _)| error.message.contains(word));
+        Error { message: kind.map_or("this is not valid YAML or JSON", |(_, kind)| kind).into(), ..error }
+    })?;
+    if documents.is_empty() {
+        return Err(Error::in_file(file, "the dump is empty; check that the command that wrote it succeeded"));
+    }
+    Ok(documents.into_iter().flat_map(Document::into_items).collect())
+}
+
+fn whole_documents(file: &str, bytes: &[u8], may_quote: bool) -> Result<Vec<Document>, Error> {
     let unreadable = |error: serde_saphyr::Error| Error {
         line: error.location().map(|location| location.line()),
         ..Error::in_file(file, error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
@@ -40,38 +64,24 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
     let mut room = MAX_ALIASED_BYTES + size::VALUE_BYTES * bytes.len();
     let mut documents = Vec::new();
     for node in serde_saphyr::read_with_options(&mut &*bytes, options(bytes.len())) {
-        let (mut value, lines) = Node::placed(node.map_err(unreadable)?);
+        if let Err(error) = &node
+            && may_quote
+            && matches!(error.without_snippet(), serde_saphyr::Error::NonFiniteFloat { .. })
+            && let Some(quoted) = kubectl::quote_huge_numbers(bytes)
+        {
+            drop(documents);
+            return whole_documents(file, quoted.as_bytes(), false);
+        }
+        let (value, lines) = Node::placed(node.map_err(unreadable)?);
         room = room.checked_sub(size::bytes(&value)).ok_or_else(|| Error {
             line: lines.line,
             ..Error::in_file(file, "the file's aliases stand for too much")
         })?;
-        if value.is_null() {
-            continue;
-        }
-        let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["items"].is_array();
-        let document = |(value, lines)| Document { file: file.to_owned(), value, lines };
-        if is_list && let Value::Array(items) = value["items"].take() {
-            let lines =
-                lines.children.into_iter().filter(|(key, _)| key == "items").flat_map(|(_, items)| items.children);
-            documents.extend(items.into_iter().zip(lines.map(|(_, lines)| lines)).map(document));
-        } else {
-            documents.push(document((value, lines)));
+        if !value.is_null() {
+            documents.push(Document { file: file.to_owned(), value, lines });
         }
     }
     Ok(documents)
-}
-
-/// For files of objects. The parser's own words could quote a Secret, so only their kind is told.
-pub fn parse_quietly(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    parse(file, bytes).map_err(|error| {
-        let kinds = [
-            ("duplicate", "a key is repeated"),
-            ("alias", "an alias is unknown, or the aliases stand for too much"),
-            ("Depth", "it nests too deeply"),
-        ];
-        let kind = kinds.iter().find(|(word, _)| error.message.contains(word));
-        Error { message: kind.map_or("this is not valid YAML or JSON", |(_, kind)| kind).into(), ..error }
-    })
 }
 
 fn options(file_bytes: usize) -> serde_saphyr::Options {
@@ -95,6 +105,16 @@ fn options(file_bytes: usize) -> serde_saphyr::Options {
 impl Document {
     pub fn unplaced(value: Value) -> Self {
         Self { value, ..Self::default() }
+    }
+
+    /// The items of a `List`, or else the document itself.
+    fn into_items(mut self) -> Vec<Self> {
+        let is_list = self.value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        let Some(items) = self.value.get_mut("items").and_then(Value::as_array_mut).filter(|_| is_list) else {
+            return vec![self];
+        };
+        let lines = self.lines.children.into_iter().filter(|(key, _)| key == "items").flat_map(|(_, all)| all.children);
+        items.drain(..).zip(lines).map(|(value, (_, lines))| Self { file: self.file.clone(), value, lines }).collect()
     }
 
     /// A value from within this document, which knows its line.

@@ -89,7 +89,13 @@ pub fn parse(path: &Path, limit: usize) -> Result<Vec<Document>, Error> {
 }
 
 pub fn parse_dump(path: &Path) -> Result<Vec<Document>, Error> {
-    yaml::parse_quietly(&path.display().to_string(), &read(path, MAX_DUMP_BYTES)?)
+    let documents = yaml::parse_quietly(&path.display().to_string(), &read(path, MAX_DUMP_BYTES)?)?;
+    // A damaged kind would pass for some other resource, and the object would be missed.
+    let is_damaged = |kind: &str| kind.is_empty() || kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    match documents.iter().find(|document| document.value["kind"].as_str().is_some_and(is_damaged)) {
+        Some(document) => Err(document.locate(Error::at("kind", "a kind is one word, such as ConfigMap"))),
+        None => Ok(documents),
+    }
 }
 
 fn problem(path: &Path, message: impl ToString) -> Error {
