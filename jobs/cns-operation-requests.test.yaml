@@ -82,3 +82,8 @@ cases:
     expect:
       pvc-uid-bound: hold related-unknown
       snapshot-00000000-0000-0000-0000-000000000001-disk: act
+
+  - name: a deploy tool's mark against deletion holds
+    objects:
+      - {<<: *record, metadata: {<<: *meta, name: marked, annotations: {helm.sh/resource-policy: keep}}, status: *done}
+    expect: {marked: hold never-delete}

@@ -49,11 +49,59 @@ cases:
     related: [{<<: *user, spec: {nodeName: leaving, volumes: [{name: data, csi: {driver: nfs.csi.k8s.io}}]}}]
     expect: {leaving: hold volume-in-use}
 
-  - name: a finished pod does not
-    related: [{<<: *user, status: {phase: Succeeded}}, *claim, *volume]
+  - name: so does a pod that has ended and is being deleted, until it is gone
+    related:
+      - {<<: *user, metadata: {name: user, namespace: shop, deletionTimestamp: 2027-01-10T10:00:00Z}, status: {phase: Succeeded}}
+      - *claim
+      - *volume
+    expect: {leaving: hold volume-in-use}
+
+  - name: a pod that has ended gets a minute to unmount, from the end of its last container
+    related:
+      - &ended
+        <<: *user
+        status:
+          phase: Succeeded
+          containerStatuses: [{state: {terminated: {finishedAt: 2027-01-10T11:00:00Z}}}]
+          initContainerStatuses: [{state: {terminated: {finishedAt: 2027-01-10T11:59:01Z}}}]
+      - *claim
+      - *volume
+    expect: {leaving: hold volume-unmounting}
+
+  - name: after that minute it holds nothing
+    at: 2027-01-10T12:00:01Z
+    related: [*ended, *claim, *volume]
     expect: {leaving: act}
 
-  - name: nor does another driver's volume
+  - name: a pod whose containers never ran gets the minute from its last change
+    related:
+      - <<: *user
+        status:
+          phase: Failed
+          containerStatuses: [{state: {terminated: {finishedAt: null}}}]
+          conditions: [{type: Ready, status: "False", lastTransitionTime: 2027-01-10T11:59:30Z}]
+      - *claim
+      - *volume
+    expect: {leaving: hold volume-unmounting}
+
+  - name: one that no kubelet ever took up has nothing to unmount
+    related: [{<<: *user, status: {phase: Failed}}, *claim, *volume]
+    expect: {leaving: act}
+
+  - name: an ended pod's missing claim may be the driver's
+    related: [*ended]
+    expect: {leaving: hold volume-unmounting}
+
+  - name: but only for that minute
+    at: 2027-01-10T12:00:01Z
+    related: [*ended]
+    expect: {leaving: act}
+
+  - name: an ended pod with another driver's volume holds nothing
+    related: [*ended, *claim, {<<: *volume, spec: {csi: {driver: other.example.test}}}]
+    expect: {leaving: act}
+
+  - name: nor does a live one
     related: [*user, *claim, {<<: *volume, spec: {csi: {driver: other.example.test}}}]
     expect: {leaving: act}
 

@@ -69,3 +69,49 @@ cases:
     expect:
       outside: skip not-selected
       inside: act
+
+  - name: what the next deploy would run again is held
+    objects:
+      - {<<: *succeeded, metadata: {name: helm, namespace: shop, annotations: {meta.helm.sh/release-name: shop}}}
+      - {<<: *succeeded, metadata: {name: fleet, namespace: shop, labels: {objectset.rio.cattle.io/hash: a1}}}
+      - {<<: *succeeded, metadata: {name: argo-label, namespace: shop, labels: {app.kubernetes.io/instance: shop}}}
+      - {<<: *succeeded, metadata: {name: config-sync, namespace: shop, annotations: {configmanagement.gke.io/managed: enabled}}}
+      - {<<: *succeeded, metadata: {name: let-go, namespace: shop, annotations: {configmanagement.gke.io/managed: disabled}}}
+      - {<<: *failed, metadata: {name: failed-helm, namespace: shop, annotations: {meta.helm.sh/release-name: shop}}}
+    expect:
+      helm: hold deployed
+      fleet: hold deployed
+      argo-label: hold deployed
+      config-sync: hold gitops
+      let-go: act
+      failed-helm: hold deployed
+
+  - name: a hook goes, since it runs at each deploy anyway
+    objects:
+      - {<<: *succeeded, metadata: {name: helm, namespace: shop, labels: &instance {app.kubernetes.io/instance: shop}, annotations: {helm.sh/hook: pre-upgrade}}}
+      - {<<: *succeeded, metadata: {name: fleet, namespace: shop, labels: {objectset.rio.cattle.io/hash: a1}, annotations: {helm.sh/hook: post-install}}}
+      - {<<: *succeeded, metadata: {name: argo, namespace: shop, labels: *instance, annotations: {argocd.argoproj.io/hook: PreSync}}}
+      - {<<: *succeeded, metadata: {name: no-hook, namespace: shop, labels: *instance, annotations: {argocd.argoproj.io/hook: Skip}}}
+    expect: {helm: act, fleet: act, argo: act, no-hook: hold deployed}
+
+  - name: each deploy tool's mark against deletion holds, even on a hook
+    objects:
+      - {<<: *succeeded, metadata: {name: helm, namespace: shop, annotations: {helm.sh/resource-policy: keep, helm.sh/hook: pre-install}}}
+      - {<<: *succeeded, metadata: {name: helm-loosely, namespace: shop, annotations: {helm.sh/resource-policy: 'Keep '}}}
+      - {<<: *succeeded, metadata: {name: argo-delete, namespace: shop, annotations: {argocd.argoproj.io/sync-options: Delete=false}}}
+      - {<<: *succeeded, metadata: {name: argo-prune, namespace: shop, annotations: {argocd.argoproj.io/sync-options: 'Replace=true, Prune=false'}}}
+      - {<<: *succeeded, metadata: {name: argo-confirm, namespace: shop, annotations: {argocd.argoproj.io/sync-options: Prune=confirm}}}
+      - {<<: *succeeded, metadata: {name: flux-label, namespace: shop, labels: {kustomize.toolkit.fluxcd.io/prune: disabled}}}
+      - {<<: *succeeded, metadata: {name: config-sync, namespace: shop, annotations: {client.lifecycle.config.k8s.io/deletion: detach}}}
+      - {<<: *failed, metadata: {name: flux, namespace: shop, annotations: {kustomize.toolkit.fluxcd.io/prune: disabled}}}
+      - {<<: *succeeded, metadata: {name: other-options, namespace: shop, annotations: {argocd.argoproj.io/sync-options: 'PruneLast=false,Validate=false'}}}
+    expect:
+      helm: hold never-delete
+      helm-loosely: hold never-delete
+      argo-delete: hold never-delete
+      argo-prune: hold never-delete
+      argo-confirm: hold never-delete
+      flux-label: hold never-delete
+      config-sync: hold never-delete
+      flux: hold never-delete
+      other-options: act

@@ -88,3 +88,19 @@ cases:
     expect:
       outside: skip not-selected
       inside: act
+
+  - name: a pod that Helm deployed is held, but not a hook, nor one that inherited the marks
+    objects:
+      - {<<: *succeeded, metadata: &helm {name: succeeded, namespace: shop, creationTimestamp: *old, annotations: {meta.helm.sh/release-name: shop}}}
+      - {<<: *failed, metadata: {<<: *helm, name: failed}}
+      - {<<: *evicted, metadata: {<<: *helm, name: evicted}}
+      - {<<: *succeeded, metadata: {<<: *helm, name: hook, labels: {app.kubernetes.io/instance: shop}, annotations: {helm.sh/hook: test}}}
+      - {<<: *evicted, metadata: {<<: *helm, name: replica, ownerReferences: [{kind: ReplicaSet, name: a}]}}
+    expect: {succeeded: hold deployed, failed: hold deployed, evicted: hold deployed, hook: act, replica: act}
+
+  - name: a deploy tool's mark against deletion holds
+    objects:
+      - {<<: *succeeded, metadata: &marked {name: succeeded, namespace: shop, creationTimestamp: *old, annotations: {helm.sh/resource-policy: keep}}}
+      - {<<: *failed, metadata: {<<: *marked, name: failed}}
+      - {<<: *evicted, metadata: {<<: *marked, name: evicted}}
+    expect: {succeeded: hold never-delete, failed: hold never-delete, evicted: hold never-delete}

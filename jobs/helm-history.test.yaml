@@ -96,3 +96,32 @@ cases:
       - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v1, namespace: shop, labels: {owner: helm, name: web, version: '1', status: failed}}}
     expect:
       shop/sh.helm.release.v1.web.v1: skip not-selected
+
+  - name: a pending revision that a later one has overtaken holds nothing, and goes too
+    objects:
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v1, namespace: shop, labels: {owner: helm, name: web, version: '1', status: superseded}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v2, namespace: shop, labels: {owner: helm, name: web, version: '2', status: pending-upgrade}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v15, namespace: shop, labels: {owner: helm, name: web, version: '15', status: deployed}}}
+    expect:
+      sh.helm.release.v1.web.v1: act
+      sh.helm.release.v1.web.v2: act
+      sh.helm.release.v1.web.v15: hold deployed
+
+  - name: a pending last revision holds, whatever came before it and whatever a copy says
+    objects:
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v2, namespace: shop, labels: {owner: helm, name: web, version: '2', status: pending-upgrade}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v9, namespace: shop, labels: {owner: helm, name: web, version: '9', status: superseded}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v10, namespace: shop, labels: {owner: helm, name: web, version: '10', status: pending-rollback}}}
+      - {<<: *secret, metadata: {name: backup, namespace: shop, labels: {owner: helm, name: web, version: '20', status: deployed}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.db.v1, namespace: shop, labels: {owner: helm, name: db, version: '1', status: pending-install}}}
+    expect:
+      sh.helm.release.v1.web.v2: hold release-pending
+      sh.helm.release.v1.web.v9: hold release-pending
+      sh.helm.release.v1.db.v1: hold release-pending
+
+  - name: a deploy tool's mark against deletion holds
+    objects:
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v1, namespace: shop, labels: {owner: helm, name: web, version: '1', status: superseded}, annotations: {helm.sh/resource-policy: keep}}}
+      - {<<: *secret, metadata: {name: sh.helm.release.v1.web.v2, namespace: shop, labels: {owner: helm, name: web, version: '2', status: deployed}}}
+    expect:
+      sh.helm.release.v1.web.v1: hold never-delete

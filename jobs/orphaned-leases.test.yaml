@@ -38,3 +38,11 @@ cases:
       - {<<: *lease, metadata: {name: gone, namespace: kube-node-lease}, spec: {holderIdentity: gone, renewTime: *old}}
     expect:
       gone: hold related-unknown
+
+  - name: a deploy tool's mark against deletion holds
+    objects:
+      - <<: *lease
+        metadata: {name: gone, namespace: kube-node-lease, annotations: {helm.sh/resource-policy: keep}}
+        spec: {holderIdentity: gone, renewTime: *old}
+    expect:
+      gone: hold never-delete

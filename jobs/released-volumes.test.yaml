@@ -38,3 +38,9 @@ cases:
   - name: a namespace must match whole
     params: {namespaces: [sho, hop]}
     expect: {in: skip, out: skip}
+  - name: Helm would bring it back
+    objects: [{<<: *volume, metadata: {<<: *in, name: in, annotations: {meta.helm.sh/release-name: shop}}}]
+    expect: {in: hold deployed}
+  - name: a deploy tool's mark against deletion wins over the opt-in
+    objects: [{<<: *volume, metadata: {<<: *in, name: in, annotations: {helm.sh/resource-policy: keep}}}]
+    expect: {in: hold never-delete}

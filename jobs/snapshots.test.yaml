@@ -38,3 +38,9 @@ cases:
     params: {namespaces: ['cattle-*']}
     objects: [{<<: *ready, metadata: {<<: *in, name: theirs, namespace: cattle-system}}]
     expect: {oldest: skip not-selected, theirs: skip not-selected}
+  - name: Helm would take it again
+    objects: [{<<: *ready, metadata: {<<: *in, name: oldest, creationTimestamp: 2027-01-01T00:00:00Z, annotations: {meta.helm.sh/release-name: shop}}}]
+    expect: {oldest: hold deployed}
+  - name: a deploy tool's mark against deletion wins over the opt-in
+    objects: [{<<: *ready, metadata: {<<: *in, name: oldest, creationTimestamp: 2027-01-01T00:00:00Z, annotations: {helm.sh/resource-policy: keep}}}]
+    expect: {oldest: hold never-delete}

@@ -65,6 +65,55 @@ cases:
       date: {verdict: wait, due: 2027-01-31T00:00:00Z}
       time: {verdict: wait, due: 2027-01-31T18:30:00Z}
 
+  - name: Kyverno's units may be spelt out, in either case
+    params: {warnBefore: 0s}
+    objects:
+      - {<<: *map, metadata: {<<: *old, name: days, labels: {cleanup.kyverno.io/ttl: '7days'}}}
+      - {<<: *map, metadata: {<<: *old, name: week, labels: {cleanup.kyverno.io/ttl: '1week'}}}
+      - {<<: *map, metadata: {<<: *old, name: wk, labels: {cleanup.kyverno.io/ttl: '1wk'}}}
+      - {<<: *map, metadata: {<<: *old, name: capital-day, labels: {cleanup.kyverno.io/ttl: '6D'}}}
+      - {<<: *map, metadata: {<<: *old, name: capital-hour, labels: {cleanup.kyverno.io/ttl: '121H'}}}
+      - {<<: *map, metadata: {<<: *old, name: hours, labels: {cleanup.kyverno.io/ttl: '122hours'}}}
+      - {<<: *map, metadata: {<<: *old, name: hr, labels: {cleanup.kyverno.io/ttl: '123hr'}}}
+      - {<<: *map, metadata: {<<: *old, name: min, labels: {cleanup.kyverno.io/ttl: '7230min'}}}
+      - {<<: *map, metadata: {<<: *old, name: several, labels: {cleanup.kyverno.io/ttl: '5Days1hour2minutes3seconds'}}}
+      - {<<: *map, metadata: {<<: *old, name: millis, labels: {cleanup.kyverno.io/ttl: '5d2000ms'}}}
+    expect:
+      days: {verdict: wait, due: 2027-01-12T00:00:00Z}
+      week: {verdict: wait, due: 2027-01-12T00:00:00Z}
+      wk: {verdict: wait, due: 2027-01-12T00:00:00Z}
+      capital-day: {verdict: wait, due: 2027-01-11T00:00:00Z}
+      capital-hour: {verdict: wait, due: 2027-01-10T01:00:00Z}
+      hours: {verdict: wait, due: 2027-01-10T02:00:00Z}
+      hr: {verdict: wait, due: 2027-01-10T03:00:00Z}
+      min: {verdict: wait, due: 2027-01-10T00:30:00Z}
+      several: {verdict: wait, due: 2027-01-10T01:02:03Z}
+      millis: {verdict: wait, due: 2027-01-10T00:00:02Z}
+
+  - name: what Kyverno refuses, or reads otherwise than a person may, is unreadable
+    objects:
+      - {<<: *map, metadata: {<<: *old, name: half-days, labels: {cleanup.kyverno.io/ttl: '1.5d'}}}
+      - {<<: *map, metadata: {<<: *old, name: half-day, labels: {cleanup.kyverno.io/ttl: '0.5d'}}}
+      - {<<: *map, metadata: {<<: *old, name: half-weeks, labels: {cleanup.kyverno.io/ttl: '2.5w'}}}
+      - {<<: *map, metadata: {<<: *old, name: half-hours, labels: {cleanup.kyverno.io/ttl: '1.5hours'}}}
+      - {<<: *map, metadata: {<<: *old, name: half-capital, labels: {cleanup.kyverno.io/ttl: '1.5H'}}}
+      - {<<: *map, metadata: {<<: *old, name: day-and-half, labels: {cleanup.kyverno.io/ttl: '1d1.5h'}}}
+      - {<<: *map, metadata: {<<: *old, name: capital-m, labels: {cleanup.kyverno.io/ttl: '1M'}}}
+      - {<<: *map, metadata: {<<: *old, name: months, labels: {cleanup.kyverno.io/ttl: '6months'}}}
+      - {<<: *map, metadata: {<<: *old, name: part-known, labels: {cleanup.kyverno.io/ttl: '1d6months'}}}
+      - {<<: *map, metadata: {<<: *old, name: hrs, labels: {cleanup.kyverno.io/ttl: '2hrs'}}}
+    expect:
+      half-days: report unreadable-mark
+      half-day: report unreadable-mark
+      half-weeks: report unreadable-mark
+      half-hours: report unreadable-mark
+      half-capital: report unreadable-mark
+      day-and-half: report unreadable-mark
+      capital-m: report unreadable-mark
+      months: report unreadable-mark
+      part-known: report unreadable-mark
+      hrs: report unreadable-mark
+
   - name: the earliest of several marks counts
     params: {warnBefore: 0s}
     objects:
@@ -86,6 +135,26 @@ cases:
       lapsed: act
       date: act
       backdated: {verdict: wait, due: 2027-01-12T00:00:00Z}
+
+  - name: a duration counts from the last deploy, if a param names its annotation
+    params: {warnBefore: 0s, deploymentTimeAnnotation: deployed-at}
+    objects:
+      - &redeployed {<<: *map, metadata: {<<: *old, name: redeployed, annotations: {janitor/ttl: 2d, deployed-at: '2027-01-09T00:00:00Z'}}}
+      - {<<: *map, metadata: {<<: *old, name: refreshed, annotations: {janitor/ttl: 2d, deployed-at: '2027-01-06T00:00:00Z', sexton.dev/ttl-refreshed: '2027-01-09'}}}
+      - {<<: *map, metadata: {<<: *old, name: backdated, annotations: {janitor/ttl: 1w, deployed-at: '2020-01-01T00:00:00Z'}}}
+      - {<<: *map, metadata: {<<: *old, name: without, annotations: {janitor/ttl: 2d}}}
+      - {<<: *map, metadata: {<<: *old, name: garbled, annotations: {janitor/ttl: 2d, deployed-at: today}}}
+    expect:
+      redeployed: {verdict: wait, due: 2027-01-11T00:00:00Z}
+      refreshed: {verdict: wait, due: 2027-01-11T00:00:00Z}
+      backdated: {verdict: wait, due: 2027-01-12T00:00:00Z}
+      without: act
+      garbled: report unreadable-mark
+
+  - name: without that param the annotation means nothing
+    objects: [*redeployed]
+    expect:
+      redeployed: act
 
   - name: a mark that cannot be read is reported, whatever the others say
     objects:
@@ -137,6 +206,14 @@ cases:
       argo: hold gitops-managed
       flux-soon: hold gitops-managed
 
+  - name: a mark is its author's word, so what Helm deployed expires too
+    objects:
+      - {<<: *map, metadata: {<<: *old, name: helm, annotations: {janitor/ttl: 1d, meta.helm.sh/release-name: shop}, labels: {app.kubernetes.io/instance: shop}}}
+      - {<<: *map, metadata: {<<: *old, name: outlives-release, annotations: {janitor/ttl: 1d, helm.sh/resource-policy: keep}}}
+    expect:
+      helm: act
+      outlives-release: act
+
   - name: the distributions' namespaces are left out
     objects:
       - {<<: *map, metadata: {<<: *old, name: theirs, namespace: openshift-dns, annotations: {janitor/ttl: 1d}}}
@@ -156,28 +233,18 @@ cases:
     expect:
       preview: skip not-selected
 
-  - name: on request a Namespace expires, unless it holds a kept Lease
+  - name: on request a Namespace expires, unless something in it is kept
     params: {resources: [namespaces]}
     objects:
       - {<<: *namespace, metadata: {name: preview, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 1d}}}
       - {<<: *namespace, metadata: {name: home, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 1d}}}
-      - {<<: *namespace, metadata: {name: home-soon, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 121h}}}
+      - {<<: *namespace, metadata: {name: bank, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 1d}}}
       - {<<: *namespace, metadata: {name: openshift-dns, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 1d}}}
       - {<<: *lease, metadata: {<<: *old, name: in-preview, namespace: preview}}
       - {<<: *lease, metadata: {<<: *old, name: in-home, namespace: home, labels: {sexton.dev/keep: 'true'}}}
-      - {<<: *lease, metadata: {<<: *old, name: in-home-soon, namespace: home-soon, annotations: {sexton.dev/keep: 'true'}}}
+      - {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger, namespace: bank, annotations: {sexton.dev/keep: 'true'}}}
     expect:
       preview: act
-      home: hold holds-kept-lease
-      home-soon: hold holds-kept-lease
+      home: hold holds-kept
+      bank: hold holds-kept
       openshift-dns: skip not-selected
-
-  - name: Leases that cannot be read hold Namespaces alone
-    params: {resources: [namespaces, configmaps]}
-    unreadable: [keptLeases]
-    objects:
-      - {<<: *namespace, metadata: {name: preview, creationTimestamp: 2027-01-05T00:00:00Z, annotations: {janitor/ttl: 1d}}}
-      - {<<: *map, metadata: {<<: *old, name: settings, annotations: {janitor/ttl: 1d}}}
-    expect:
-      preview: hold related-unknown
-      settings: act

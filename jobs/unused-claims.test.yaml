@@ -52,3 +52,38 @@ cases:
     params: {namespaces: ['cattle-*']}
     objects: [{<<: *claim, metadata: {<<: *in, name: theirs, namespace: cattle-system}}]
     expect: {in: skip not-selected, theirs: skip not-selected}
+  - name: a halted virtual machine uses its disks, of any kind
+    objects:
+      - {<<: *claim, metadata: {<<: *in, name: imported}}
+      - {<<: *claim, metadata: {<<: *in, name: base-image}}
+      - {<<: *claim, metadata: {<<: *in, name: dump}}
+      - {<<: *claim, metadata: {<<: *in, name: spare}}
+    related:
+      - {apiVersion: kubevirt.io/v1, kind: VirtualMachine, metadata: {name: diskless, namespace: shop}, spec: {template: {}}}
+      - apiVersion: kubevirt.io/v1
+        kind: VirtualMachine
+        metadata: {name: desktop, namespace: shop}
+        spec:
+          runStrategy: Halted
+          template:
+            spec:
+              volumes:
+                - {name: a, persistentVolumeClaim: {claimName: in}}
+                - {name: b, persistentVolumeClaim: {claimName: out}}
+                - {name: c, dataVolume: {name: imported}}
+                - {name: d, ephemeral: {persistentVolumeClaim: {claimName: base-image}}}
+                - {name: e, memoryDump: {claimName: dump}}
+                - {name: spare, containerDisk: {image: tools}}
+    expect: {in: hold in-use, out: skip, imported: hold in-use, base-image: hold in-use, dump: hold in-use, spare: act}
+  - name: virtual machines that cannot be read hold it
+    unreadable: [virtualMachines]
+    expect: {in: hold related-unknown}
+  - name: Helm would bring it back
+    objects: [{<<: *claim, metadata: {<<: *in, name: in, annotations: {meta.helm.sh/release-name: shop}}}]
+    expect: {in: hold deployed}
+  - name: the claim that an uninstalled chart's StatefulSet left has only inherited its labels, and goes
+    objects: [{<<: *claim, metadata: {<<: *in, name: in, labels: {sexton.dev/unused-claims: "true", app.kubernetes.io/instance: shop}}}]
+    expect: {in: act}
+  - name: a deploy tool's mark against deletion wins over the opt-in
+    objects: [{<<: *claim, metadata: {<<: *in, name: in, annotations: {helm.sh/resource-policy: keep}}}]
+    expect: {in: hold never-delete}

@@ -150,3 +150,52 @@ cases:
     expect:
       outside: skip not-selected
       inside: act
+
+  - name: a Namespace's opt-in does not cover one that a program may find by its labels
+    watchedFor: 8d
+    objects:
+      - *optedInShop
+      - {<<: *map, metadata: {name: dashboard, namespace: shop, labels: {grafana_dashboard: "1"}}}
+      - {<<: *map, metadata: {name: rules, namespace: shop, labels: {app: loki, loki_rule: ""}}}
+      - {<<: *map, metadata: {name: lookalike, namespace: shop, labels: {app-kubernetes.io/plugin: a}}}
+      - {<<: *map, metadata: {name: described, namespace: shop, labels: {app: web, app.kubernetes.io/name: web}}}
+      - {<<: *map, metadata: {name: retired, namespace: shop, labels: {<<: *optIn, grafana_dashboard: "1"}}}
+    expect:
+      dashboard: hold found-by-label
+      rules: hold found-by-label
+      lookalike: hold found-by-label
+      described: act
+      retired: act
+
+  - name: more labels can be declared plain
+    watchedFor: 8d
+    params: {plainLabels: ['example.test/*']}
+    objects:
+      - *optedInShop
+      - {<<: *map, metadata: {name: settings, namespace: shop, labels: {example.test/team: web}}}
+    expect:
+      settings: act
+
+  - name: what Helm deployed, or a deploy tool marks against deletion, is held
+    watchedFor: 8d
+    objects:
+      - *optedInShop
+      - {<<: *map, metadata: {name: chart, namespace: shop, annotations: {meta.helm.sh/release-name: shop}}}
+      - {<<: *map, metadata: {name: marked, namespace: shop, labels: *optIn, annotations: {helm.sh/resource-policy: keep}}}
+    expect:
+      chart: hold deployed
+      marked: hold never-delete
+
+  - name: one that a halted virtual machine names is in use
+    watchedFor: 8d
+    objects:
+      - *optedInShop
+      - {<<: *map, metadata: {name: disk, namespace: shop}}
+      - {<<: *map, metadata: {name: answers, namespace: shop}}
+      - apiVersion: kubevirt.io/v1
+        kind: VirtualMachine
+        metadata: {name: desktop, namespace: shop}
+        spec: {template: {spec: {volumes: [{configMap: {name: disk}}, {sysprep: {configMap: {name: answers}}}, {emptyDisk: {}}]}}}
+    expect:
+      disk: skip
+      answers: skip

@@ -1,6 +1,7 @@
 //! What the shipped force-detach job detaches, holds and reports under `sexton run`.
 
 mod scene;
+mod with_node_lifecycle;
 
 use std::fs;
 

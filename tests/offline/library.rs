@@ -79,3 +79,19 @@ fn removing_any_one_guard_from_a_shipped_job_makes_one_of_its_cases_fail() {
     });
     assert!(gaps.is_empty(), "\n{}", gaps.join("\n"));
 }
+
+#[test]
+fn a_job_loads_against_a_crd_of_another_version_that_lacks_its_field() {
+    let folder = tempfile::tempdir().unwrap();
+    for (job, crd, field) in [
+        ("cns-operation-requests", include_str!("../testbed/assets/cnsvolumeoperationrequests.yaml"), "quotaDetails"),
+        ("force-detach", include_str!("../testbed/assets/controllermanagers.yaml"), "forceDetachOnTimeout"),
+    ] {
+        assert!(crd.contains(field));
+        let file = folder.path().join("crd.yaml");
+        fs::write(&file, crd.replace(field, "somethingElse")).unwrap();
+        let mut check = Command::new(env!("CARGO_BIN_EXE_sexton"));
+        let output = check.args(["check", &format!("{JOBS}/{job}.yaml"), "--crd"]).arg(file).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

@@ -55,7 +55,7 @@ async fn a_namespace_expires_on_request_but_never_the_one_that_sexton_runs_from(
         [JOB, "--set", "resources=[namespaces]", "--set", &format!("namespaces=[{home}, {preview}]"), "-n", &home];
     let replica = SEXTON.replica(&SEXTON.least_user(&cluster, &args).await, &args).await;
     let is_going = async |name| namespaces.get(name).await.unwrap()["status"]["phase"] == "Terminating";
-    replica.wait_for_metric("sexton_held_objects", &[("reason", "holds-kept-lease")], 1.0).await;
+    replica.wait_for_metric("sexton_held_objects", &[("reason", "holds-kept")], 1.0).await;
     eventually("the preview is deleted", async || is_going(&preview).await).await;
     assert!(!is_going(&home).await);
 }
