@@ -48,12 +48,13 @@ pub const PRELUDE: &[(&str, &str)] = &[
     ),
     (
         "markedNeverDelete(o)",
-        "annotation(o, 'helm.sh/resource-policy').trim().lowerAscii() == 'keep'
-         || annotation(o, 'argocd.argoproj.io/sync-options').split(',')
-              .exists(option, option.trim() in ['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'])
-         || annotation(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
-         || label(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
-         || annotation(o, 'client.lifecycle.config.k8s.io/deletion') == 'detach'",
+        "has(o.metadata.labels) && label(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
+         || has(o.metadata.annotations) && (
+              annotation(o, 'helm.sh/resource-policy').trim().lowerAscii() == 'keep'
+              || annotation(o, 'argocd.argoproj.io/sync-options').split(',')
+                   .exists(option, option.trim() in ['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'])
+              || annotation(o, 'kustomize.toolkit.fluxcd.io/prune').lowerAscii() == 'disabled'
+              || annotation(o, 'client.lifecycle.config.k8s.io/deletion') == 'detach')",
     ),
     ("optedIn(o, key)", "label(o, key) == 'true' || annotation(o, key) == 'true'"),
     (

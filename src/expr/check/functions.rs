@@ -62,15 +62,32 @@ pub fn call(name: &str, is_method: bool, operands: &[Type]) -> Typed {
 /// The `cel` crate declares the arguments of its functions, but for these not the result.
 fn result_by_name(name: &str) -> Option<Type> {
     Some(match name {
-        "bool" | "contains" | "startsWith" | "endsWith" | "math.isInf" | "math.isNaN" | "math.isFinite" => Type::Bool,
+        "contains"
+        | "startsWith"
+        | "endsWith"
+        | "math.isInf"
+        | "math.isNaN"
+        | "math.isFinite"
+        | "isIP"
+        | "isCIDR"
+        | "ip.isCanonical"
+        | "isUnspecified"
+        | "isLoopback"
+        | "isGlobalUnicast"
+        | "isLinkLocalUnicast"
+        | "isLinkLocalMulticast"
+        | "containsIP"
+        | "containsCIDR"
+        | "isMask" => Type::Bool,
         "int" | "size" | "indexOf" | "lastIndexOf" | "getFullYear" | "getMonth" | "getDate" | "getDayOfMonth"
-        | "getDayOfWeek" | "getDayOfYear" | "getHours" | "getMinutes" | "getSeconds" | "getMilliseconds" => Type::Int,
-        "uint" => Type::Uint,
-        "double" | "math.ceil" | "math.floor" | "math.round" | "math.trunc" | "math.sqrt" => Type::Double,
+        | "getDayOfWeek" | "getDayOfYear" | "getHours" | "getMinutes" | "getSeconds" | "getMilliseconds" | "family"
+        | "prefixLength" => Type::Int,
+        "math.ceil" | "math.floor" | "math.round" | "math.trunc" | "math.sqrt" => Type::Double,
         "bytes" | "base64.decode" => Type::Bytes,
-        "string" | "charAt" | "lowerAscii" | "upperAscii" | "replace" | "substring" | "trim" | "format"
-        | "strings.quote" | "base64.encode" => Type::String,
-        "timestamp" => Type::Timestamp,
+        "charAt" | "lowerAscii" | "upperAscii" | "replace" | "substring" | "trim" | "strings.quote"
+        | "base64.encode" => Type::String,
+        "ip" => Type::Opaque("net.IP".into()),
+        "cidr" | "masked" => Type::Opaque("net.CIDR".into()),
         _ => return None,
     })
 }

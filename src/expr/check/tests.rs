@@ -26,13 +26,15 @@ fn every_function_has_a_known_result() {
              l.isSorted(); sets.contains(l, l); l.all(x, true); l.exists_one(x, true); m.exists(k, v, k == v);
              o.hasValue(); isQuantity(s); q.isInteger(); q.isLessThan(q); math.isNaN(1.0); type(s) == string;
              isTrue(object, s); hasLabels(object, m); matchesSelector(object, {}); podFinished(object); owned(object);
-             ownedBy(object, s); gitOpsManaged(object); optedIn(object, s)",
+             ownedBy(object, s); gitOpsManaged(object); optedIn(object, s); isIP(s); ip(s).isLoopback(); cidr(s).containsIP(s);
+             cidr(s).masked().containsIP(ip(s)); isURL(s); semver(s) < semver(s); isSemver(s)",
         ),
         (
             "int",
             "size(s); size(l); size(m); l.size(); int(s); int(t); s.indexOf(s); s.lastIndexOf(s, 1); l.indexOf(s); [n].sum();
              t.getFullYear(); t.getMonth(); t.getDayOfWeek(); t.getHours(); t.getHours('UTC'); (t - t).getSeconds();
-             q.sign(); q.asInteger(); q.compareTo(q); math.least(n, 1); math.greatest([n]); math.abs(n); -n % 2; params.ages[s]",
+             q.sign(); q.asInteger(); q.compareTo(q); math.least(n, 1); math.greatest([n]); math.abs(n); -n % 2; params.ages[s];
+             ip(s).family(); cidr(s).prefixLength(); semver(s).major()",
         ),
         ("uint", "uint(n)"),
         ("double", "double(n); math.ceil(1.0); q.asApproximateFloat()"),
@@ -41,7 +43,8 @@ fn every_function_has_a_known_result() {
             "string",
             "string(n); string(t); s.find(s); s.charAt(0); s.lowerAscii(); s.upperAscii(); s.replace(s, s); s.substring(1);
              s.trim(); s.format([n, s]); strings.quote(s); base64.encode(bytes(s)); l.join(); l.min(); l[0]; m[s]; o.value();
-             o.orValue(''); cel.bind(x, s, x); label(object, s); annotation(object, s); s.reverse()",
+             o.orValue(''); cel.bind(x, s, x); label(object, s); annotation(object, s); s.reverse();
+             url(s).getHost(); url(s).getQuery()[s][0]; string(cidr(s).ip())",
         ),
         ("timestamp", "timestamp(s); created(object); t + duration(s); [t].max()"),
         ("duration", "duration(s); t - t"),

@@ -41,7 +41,7 @@ const BOOLEANS: &[&str] = &[
     "type($A) == type($A)",
 ];
 const NUMBERS: &[&str] = &["size($L)", "$M.size()", "size($S)", "($N + $N)", "($N * $N)", "int($N)", "double($N)"];
-const STRINGS: &[&str] = &["($S + $S)", "string($N)", "(($B) ? $S : $S)"];
+const STRINGS: &[&str] = &["($S + $S)", "string(int($N))", "(($B) ? $S : $S)"];
 const LISTS: &[&str] = &["($L + $L)", "[$A, $A]", "$L.filter(x, x != $A)", "$L.map(x, [x])", "[?$M.?a]"];
 const MAPS: &[&str] = &["{'a': $A}", "{'a': $A, 'b': $A}", "(($B) ? $M : $M)"];
 const ANY: &[&str] =
