@@ -69,6 +69,12 @@ spec:
                 description: Bounds on the job's pace and reach.
                 nullable: true
                 properties:
+                  approveAbove:
+                    description: |-
+                      A new or edited job that would affect more objects waits for approval. A number, or `unlimited`.
+                      Default: 50, or 3 Namespaces, Nodes, CRDs, claims and volumes.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   concurrency:
                     description: "The most writes in flight. Default: 64."
                     nullable: true
@@ -190,9 +196,9 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     oneWay:
-                      description: >-
-                        The guard only ever lifts, so one read serves a whole sweep, with no live
-                        re-read.
+                      description: |-
+                        Read this list once per sweep, and not again before each delete. Safe only if an object can leave the list
+                        but never join it.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     optional:
@@ -529,6 +535,15 @@ spec:
                 description: The objects to look at.
                 nullable: true
                 properties:
+                  dependents:
+                    description: >-
+                      More resources to search before a delete, for kept objects that it would take
+                      with it.
+                    items:
+                      nullable: true
+                      type: string
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   excludeNamespaces:
                     description: Not these namespaces; `*` matches any text.
                     items:
@@ -735,6 +750,9 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status is about.
                 type: integer
+              revision:
+                description: The revision of the spec, which an approval names.
+                type: string
             type: object
         required:
         - spec

@@ -383,6 +383,8 @@ metadata:
     sexton.dev/keep: "true"
 spec:
   description: Deletes the vSphere CSI driver's finished operation records.
+  limits:
+    approveAbove: unlimited
   params:
     minAge: 15m
     stuckAfter: 1h
@@ -424,13 +426,15 @@ spec:
       when: status == 'Error' && task.?error.orValue('').contains('failed to add task
         to list view')
     - reason: quota-reserved
-      when: has(object.?status.quotaDetails.reserved) && quantity(object.status.quotaDetails.reserved).sign()
+      when: has(object.status) && quantity(dyn(object.status).?quotaDetails.reserved.orValue(0)).sign()
         != 0
     - reason: claim-pending
       when: name.startsWith('pvc-') && size(related.pendingClaims(name)) > 0
     - reason: snapshot-not-ready
       when: name.startsWith('snapshot-') && size(related.unreadySnapshots(name.find('^snapshot-.{36}')))
         > 0
+    - reason: never-delete
+      when: markedNeverDelete(object)
     when: status != 'InProgress'
   target:
     optional: true

@@ -17,7 +17,8 @@ jobs: {}
 #    dryRun: false
 #    suspend: false
 #    triggers: {}                   # merged into the job's own, as is `limits`
-#    limits: {}
+#    limits: {approveAbove: 50}     # a whole number, or `unlimited`
+#    approved: r0123456789          # the revision that may go ahead although it is over that limit
 #    allowClusterWide: []           # `secrets` or `configmaps`, if the job needs them in every namespace
 
 rate: 250        # writes a second, or `unlimited`

@@ -148,12 +148,74 @@ async fn permissions_follow_params_and_actions_and_secrets_everywhere_take_a_val
 }
 
 #[tokio::test]
+async fn the_lists_that_find_kept_dependents_follow_the_target_and_the_propagation() {
+    let (chart, path) = chart_with(&json!({
+        "params": {"resources": ["pods"], "namespaces": ["*"], "dependents": ["pods"], "how": "Background"},
+        "target": {"resources": "${params.resources}", "namespaces": "${params.namespaces}",
+            "excludeNamespaces": ["old-*"], "dependents": "${params.dependents}"},
+        "rules": [{"name": "all", "when": "true", "action": {"delete": {"propagation": "${params.how}"}}}]}))
+    .await;
+    let workloads = ["replicationcontrollers", "daemonsets", "deployments", "replicasets", "statefulsets", "cronjobs"];
+    let runs = ["jobs.batch", "pipelineruns.tekton.dev", "taskruns.v1.tekton.dev", "workflows.argoproj.io"];
+    let each = workloads.iter().chain(&runs).chain(&["namespaces"]).map(|resource| json!({"resources": [resource]}));
+    let more = ["secrets", "widgets.example.test"];
+    for params in each.chain([
+        json!({"resources": ["namespaces"], "namespaces": ["a", "old-b"], "dependents": more, "how": "Orphan"}),
+        json!({"resources": ["deployments"], "namespaces": ["a", "old-b"], "dependents": more}),
+        json!({"resources": ["deployments"], "dependents": more, "how": "Orphan"}),
+        json!({"resources": ["nodes"], "dependents": ["leases", "csinodes"]}),
+    ]) {
+        assert_same_permissions(&chart, &path, params).await;
+    }
+
+    let (evicting, job) = chart_with(&json!({"target": {"resources": ["pods"], "dependents": ["secrets"]},
+        "rules": [{"name": "all", "when": "true", "action": {"evict": {}}}]}))
+    .await;
+    assert_same_permissions(&evicting, &job, json!({})).await;
+
+    let with = |params: Value| json!({"jobs": {"probe": {"enabled": true, "params": params}}});
+    template(&chart, with(json!({"resources": ["namespaces"]})), &[]).await.exits(0);
+    for (params, resource) in [
+        (json!({"resources": ["namespaces"], "dependents": ["secrets"]}), "secrets"),
+        (json!({"resources": ["namespaces", "configmaps"]}), "configmaps"),
+    ] {
+        template(&chart, with(params), &[])
+            .await
+            .exits(1)
+            .says(&format!("add {resource} to jobs.probe.allowClusterWide"));
+    }
+}
+
+#[tokio::test]
+async fn the_values_set_the_limit_for_approval_and_approve_the_revision_that_check_prints() {
+    let revision_of = async |path: &str| {
+        let printed = SEXTON.offline(&["check", path]).await.exits(0).stdout;
+        printed.lines().find_map(|line| line.strip_prefix("  revision ")).expect("a revision").to_owned()
+    };
+    let revision = revision_of("builtin:pipeline-runs").await;
+    for limit in [json!(0), json!(2_000_000), json!("unlimited")] {
+        let job = json!({"enabled": true, "approved": revision, "limits": {"approveAbove": limit}});
+        let rendered = objects(template(CHART, json!({"install": "b", "jobs": {"pipeline-runs": job}}), &[]).await);
+        let job = only(&rendered, "SextonJob");
+        assert_eq!(job["metadata"]["annotations"], json!({"sexton.dev/approved": revision}));
+        assert_eq!(job["spec"]["limits"]["approveAbove"], limit);
+        assert_eq!(revision_of(&scratch_file("job.json", job.to_string())).await, revision);
+    }
+    // Zero must also replace a limit that the job has set.
+    let rendered = objects(template(CHART, json!({"jobs": {FLAGSHIP: {"limits": {"approveAbove": 0}}}}), &[]).await);
+    assert_eq!(only(&rendered, "SextonJob")["spec"]["limits"]["approveAbove"], 0);
+}
+
+#[tokio::test]
 async fn mistaken_values_are_refused() {
     for (values, message) in [
         (json!({"replica": 2}), "replica"),
         (json!({"jobs": {"force-detatch": {"enabled": true}}}), "not a shipped job"),
         (json!({"jobs": {FLAGSHIP: {"params": {"minage": "1h"}}}}), "has no param minage"),
         (json!({"jobs": {FLAGSHIP: {"params": {"minAge": ["1h"]}}}}), "same type"),
+        (json!({"jobs": {FLAGSHIP: {"limits": {"approveAbove": -1}}}}), "approveAbove"),
+        (json!({"jobs": {FLAGSHIP: {"limits": {"approveAbove": "never"}}}}), "approveAbove"),
+        (json!({"jobs": {FLAGSHIP: {"approved": "yes"}}}), "approved"),
         (json!({"archive": {"enabled": true}}), "archive.existingClaim"),
     ] {
         template(CHART, values, &[]).await.exits(1).says(message);

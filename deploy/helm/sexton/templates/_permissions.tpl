@@ -60,7 +60,36 @@ A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty n
 {{- end }}
 {{- end }}
 
-{{/* Adds the permissions of .spec to the dict .permissions. */}}
+{{/* The permissions, separated by spaces, to look for kept objects that would go with a target of .spec. */}}
+{{- define "sexton.dependentReads" }}
+{{- $table := .root.Files.Get "dependents.yaml" | fromYaml }}
+{{- $deletes := false }}
+{{- $cascades := false }}
+{{- range .spec.rules }}
+  {{- if or (hasKey .action "delete") (hasKey .action "evict") }}
+    {{- $deletes = true }}
+    {{- $cascades = or $cascades (ne ((.action.delete).propagation | toString) "Orphan") }}
+  {{- end }}
+{{- end }}
+{{- $target := .spec.target }}
+{{- $named := $target.dependents | default list }}
+{{- $resources := list }}
+{{- range include "sexton.places" (dict "root" .root "selection" (pick $target "resources")) | fromJsonArray }}
+  {{- $resource := printf "%s.%s" .plural .group | trimSuffix "." }}
+  {{- if eq $resource "namespaces" }}
+    {{- /* A Namespace takes its contents with it under any propagation. */}}
+    {{- if $deletes }}{{ $resources = concat $resources $named $table.inNamespace }}{{ end }}
+  {{- else if and $cascades (or $named (hasKey $table.workloads $resource)) }}
+    {{- $resources = concat $resources $named $table.ofEveryOwner (get $table.workloads $resource | default list) }}
+  {{- end }}
+{{- end }}
+{{- $selection := set (pick $target "namespaces" "excludeNamespaces") "resources" $resources }}
+{{- range include "sexton.places" (dict "root" .root "selection" $selection) | fromJsonArray }}
+  {{- printf " %s|%s|%s||list" .namespace .group .plural }}
+{{- end }}
+{{- end }}
+
+{{/* Adds the permissions of .spec to the dict .permissions. The value is false if only the look for kept objects needs it. */}}
 {{- define "sexton.addPermissions" }}
 {{- $spec := include "sexton.resolved" .spec | fromJson }}
 {{- $target := $spec.target }}
@@ -89,10 +118,11 @@ A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty n
     {{- $needed = append $needed (printf "%s|%s|%s||get" .namespace .group .plural) }}
   {{- end }}
 {{- end }}
-{{- range $needed }}
+{{- $all := include "sexton.dependentReads" (dict "root" .root "spec" $spec) | splitList " " | compact | concat $needed }}
+{{- range $all }}
   {{- $permission := split "|" . }}
-  {{- if not (and $permission._0 (has (printf "|%s|%s||%s" $permission._1 $permission._2 $permission._4) $needed)) }}
-    {{- $_ := set $.permissions . true }}
+  {{- if not (and $permission._0 (has (printf "|%s|%s||%s" $permission._1 $permission._2 $permission._4) $all)) }}
+    {{- $_ := set $.permissions . (or (has . $needed) (eq (get $.permissions . | toString) "true")) }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -100,9 +130,10 @@ A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty n
 {{/* The roles and bindings for .permissions. Takes root, name and allowClusterWide too. */}}
 {{- define "sexton.jobRoles" }}
 {{- $roles := dict }}
-{{- range $key, $_ := .permissions }}
+{{- range $key, $isForRules := .permissions }}
   {{- $permission := split "|" $key }}
-  {{- if and (not $permission._0) (not $permission._1) (has $permission._2 (list "secrets" "configmaps")) (not (has $permission._2 $.allowClusterWide)) }}
+  {{- $guarded := ternary (list "secrets" "configmaps") (list "secrets") $isForRules }}
+  {{- if and (not $permission._0) (not $permission._1) (has $permission._2 $guarded) (not (has $permission._2 $.allowClusterWide)) }}
     {{- fail (printf "%[1]s needs %[2]s in every namespace. Name its namespaces in jobs.%[1]s.params, or add %[2]s to jobs.%[1]s.allowClusterWide" $.name $permission._2) }}
   {{- end }}
   {{- $rules := get $roles $permission._0 | default dict }}

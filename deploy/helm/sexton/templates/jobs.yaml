@@ -37,6 +37,10 @@ metadata:
     {{- with $.Values.install }}
     sexton.dev/install: {{ quote . }}
     {{- end }}
+  {{- with $values.approved }}
+  annotations:
+    sexton.dev/approved: {{ quote . }}
+  {{- end }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}

@@ -63,14 +63,20 @@ spec:
         # After this error the driver still treats the task as running.
         - reason: list-view-error
           when: status == 'Error' && task.?error.orValue('').contains('failed to add task to list view')
-        # Deleting the record would lower the quota that it has reserved.
+        # Deleting the record would lower the quota that it has reserved. Older CRDs lack the field.
         - reason: quota-reserved
-          when: has(object.?status.quotaDetails.reserved) && quantity(object.status.quotaDetails.reserved).sign() != 0
+          when: has(object.status) && quantity(dyn(object.status).?quotaDetails.reserved.orValue(0)).sign() != 0
         # The provisioner is still retrying, and without the record could make a second volume.
         - reason: claim-pending
           when: name.startsWith('pvc-') && size(related.pendingClaims(name)) > 0
         # Likewise for a snapshot, whose record is named snapshot-<uid>-<volume>.
         - reason: snapshot-not-ready
           when: name.startsWith('snapshot-') && size(related.unreadySnapshots(name.find('^snapshot-.{36}'))) > 0
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
       action:
         delete: {}
+
+  # Thousands of finished records are the normal case, and clearing them must not wait for a person.
+  limits: {approveAbove: unlimited}

@@ -29,12 +29,14 @@ items:
         watch: true
 
       related:
-        # By node, the live pods that mount a claim or an inline volume of the driver.
+        # By node, the pods that may have a claim or an inline volume of the driver mounted.
         pods:
           resources: [pods]
-          when: "!podFinished(object) && (size(claimNames(object)) > 0 || mountsInline(object))"
+          when: (counts(object) || size(endings(object)) > 0) && (size(claimNames(object)) > 0 || mountsInline(object))
           key: object.spec.?nodeName
-          value: "{'ns': object.metadata.namespace, 'claims': claimNames(object), 'inline': mountsInline(object)}"
+          value: >-
+            {'ns': object.metadata.namespace, 'claims': claimNames(object), 'inline': mountsInline(object),
+             'ended': ended(object)}
         # The node of each live controller pod.
         controllerNodes:
           resources: [pods]
@@ -78,6 +80,15 @@ items:
         selected(node): hasLabels(node, params.nodeSelector)
         labelled(node): params.label in node.metadata.?labels.orValue({})
         mountsInline(pod): pod.spec.?volumes.orValue([]).exists(v, v.?csi.driver.orValue('') == params.driver)
+        # A kubelet says that a pod has ended before it unmounts, but removes a deleted pod only afterwards.
+        counts(pod): "!podFinished(pod) || has(pod.metadata.deletionTimestamp)"
+        # A container that never ran has no end, so the pod's conditions count too.
+        endings(pod): >-
+          ((pod.?status.containerStatuses.orValue([]) + pod.?status.initContainerStatuses.orValue([])
+            + pod.?status.ephemeralContainerStatuses.orValue([])).map(container, container.?state.terminated.finishedAt)
+           + pod.?status.conditions.orValue([]).map(entry, entry.?lastTransitionTime)
+          ).filter(time, time.hasValue()).map(time, timestamp(time.value()))
+        ended(pod): "counts(pod) ? '' : string(endings(pod).max())"
         claimFacts(pvc): >-
           {'volume': pvc.spec.?volumeName.orValue(''),
            'provisioner': either(annotation(pvc, 'volume.kubernetes.io/storage-provisioner'),
@@ -99,6 +110,11 @@ items:
                  snapshot.claim == '' ? '' :
                    related.claims(snapshot.ns, snapshot.claim).map(claim, driverOf(claim)).first().orValue(''))
 
+        usesDriver(pod): >-
+          pod.inline || pod.claims.exists(name, related.claims(pod.ns, name).exists(claim, driverOf(claim) == params.driver))
+        hasUnknownClaim(pod): pod.claims.exists(name, related.claims(pod.ns, name).all(claim, untraceable(claim)))
+        endedUsers(pods): pods.filter(pod, pod.ended != '' && (usesDriver(pod) || hasUnknownClaim(pod)))
+
         claimPending: related.pendingClaims().exists(claim, driverOf(claim) == params.driver)
         # A snapshot whose driver cannot be found may be this driver's.
         snapshotPending: related.unreadySnapshots().exists(snapshot, driverOfSnapshot(snapshot) in [params.driver, ''])
@@ -114,15 +130,15 @@ items:
           unless:
             # Without the driver on its node, a pod's volume could never be unmounted.
             - reason: volume-in-use
-              when: >-
-                related.pods(object.metadata.name).exists(pod, pod.inline || pod.claims.exists(name,
-                  related.claims(pod.ns, name).exists(claim, driverOf(claim) == params.driver)))
+              when: related.pods(object.metadata.name).exists(pod, pod.ended == '' && usesDriver(pod))
             # A claim that is missing, or leads to no volume or class, may be the driver's.
             # It holds this node alone.
             - reason: claim-unknown
-              when: >-
-                related.pods(object.metadata.name).exists(pod, pod.claims.exists(name,
-                  related.claims(pod.ns, name).all(claim, untraceable(claim))))
+              when: related.pods(object.metadata.name).exists(pod, pod.ended == '' && hasUnknownClaim(pod))
+            # A pod that has ended may stay for days, and nothing shows when its volumes are unmounted.
+            - reason: volume-unmounting
+              when: size(endedUsers(related.pods(object.metadata.name))) > 0
+              until: endedUsers(related.pods(object.metadata.name)).map(pod, timestamp(pod.ended)).max() + duration('1m')
             # Moving the controller while it makes a volume could leave that volume orphaned.
             - reason: claim-pending
               when: object.metadata.name in related.controllerNodes() && claimPending
@@ -137,6 +153,9 @@ items:
           when: labelled(object) && size(related.controllerNodes()) == 0
           action:
             report: {alert: true}
+
+      # Every node needs the label, and a new selector is meant to move it. The holds guard each node.
+      limits: {approveAbove: unlimited}
 
   # A DaemonSet's pod leaves a node that loses the label. A Deployment's pod has to be evicted.
   - apiVersion: sexton.dev/v1alpha1
@@ -183,3 +202,6 @@ items:
             evict: {}
           # A controller that does not follow the label could come back, and be evicted without end.
           maxActions: {count: 10, per: 1h}
+
+      # A controller must follow its label without waiting for a person. The cap above bounds a mistake.
+      limits: {approveAbove: unlimited}

@@ -30,12 +30,18 @@ spec:
       when: isTrue(object, 'Complete')
       due: since('Complete') + duration(params.succeededAge)
       unless: &holds
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
         # A CronJob keeps its own history, and an operator may run a missing Job again.
         - reason: owned
           when: owned(object)
         # It would come back, and run again.
         - reason: gitops
           when: gitOpsManaged(object)
+        # The next deploy would create it again, and so repeat a migration or a seed. A hook runs each time anyway.
+        - reason: deployed
+          when: wouldRunAgain(object)
         # Its author has said how long it stays, and Kubernetes sees to that.
         - reason: own-ttl
           when: has(object.spec.ttlSecondsAfterFinished)

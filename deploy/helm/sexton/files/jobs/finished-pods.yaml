@@ -38,6 +38,9 @@ spec:
       when: phase == 'Succeeded'
       due: ended + duration(params.succeededAge)
       unless: &holds
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
         # A Job or a pipeline may run a missing pod again. These four have no use for a finished one.
         - reason: owned
           when: >-
@@ -46,6 +49,9 @@ spec:
         # It would come back, and run again. A pod with an owner has only inherited the mark.
         - reason: gitops
           when: gitOpsManaged(object) && !owned(object)
+        # Likewise at the next deploy, unless it is a hook, which runs each time anyway.
+        - reason: deployed
+          when: wouldRunAgain(object) && !owned(object)
       action: &delete
         delete:
           archive: ${params.archive}

@@ -61,7 +61,7 @@ spec:
       resources: [controllermanagers.config.openshift.io]
       optional: true
       key: object.metadata.name
-      value: object.?spec.?forceDetachOnTimeout.orValue('') == 'Enabled'
+      value: has(object.spec) && dyn(object.spec).?forceDetachOnTimeout.orValue('') == 'Enabled'
 
   variables:
     ours: object.spec.attacher in params.drivers
@@ -161,3 +161,6 @@ spec:
       due: timestamp(node.since) + duration(params.unmountTimeout)
       action:
         report: {alert: true}
+
+  # A dead node may have many volumes, and their pods must not wait for a person to approve.
+  limits: {approveAbove: unlimited}

@@ -24,32 +24,45 @@ spec:
     schedule: "@hourly"
     onStart: true
 
+  # The numbers of each release's revisions, by whether Helm has finished with them.
   related:
-    # Any status but these four may be work in progress: the pending ones, `uninstalling`, or one yet to be invented.
-    unsettled:
+    unsettled: &revisions
       resources: [secrets]
       namespaces: ${params.namespaces}
       labelSelector: *helm
       metadataOnly: true
-      when: "!(label(object, 'status') in ['deployed', 'superseded', 'failed', 'uninstalled'])"
+      when: isRevision && !isSettled
       byNamespace: true
       key: release
+      value: int(version)
+    settled:
+      <<: *revisions
+      when: isRevision && isSettled
 
   variables:
     release: label(object, 'name')
     version: label(object, 'version')
+    # A copy under another name is somebody's backup, and neither goes nor counts.
+    isRevision: version.matches('^[0-9]+$') && object.metadata.name == 'sh.helm.release.v1.' + release + '.v' + version
+    # Any status but these four may be work in progress: the pending ones, `uninstalling`, or one yet to be invented.
+    isSettled: label(object, 'status') in ['deployed', 'superseded', 'failed', 'uninstalled']
+    unsettled: related.unsettled(object.metadata.namespace, release)
+    settled: related.settled(object.metadata.namespace, release)
 
   rules:
     - name: old-revision
-      # A copy under another name is somebody's backup, and neither goes nor counts.
-      when: version.matches('^[0-9]+$') && object.metadata.name == 'sh.helm.release.v1.' + release + '.v' + version
+      when: isRevision
       unless:
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
         # It is what runs, however many upgrades have failed since.
         - reason: deployed
           when: label(object, 'status') == 'deployed'
-        # Helm is at work on the release, and may roll back to any revision.
+        # Helm is at work on the release, and may roll back to any revision. As for Helm, only the last revision
+        # counts: a rollback leaves an interrupted upgrade pending for ever.
         - reason: release-pending
-          when: size(related.unsettled(object.metadata.namespace, release)) > 0
+          when: size(unsettled) > 0 && (size(settled) == 0 || unsettled.max() > settled.max())
       keep:
         newest: ${params.keep}
         groupBy: release

@@ -11,7 +11,7 @@ spec:
     monitorPeriod: 5s   # how often the probe is asked about a node that is not Ready
     goneFor: 1m         # how long a machine must stay gone before its Node is deleted
     concurrentSyncs: 1  # how many nodes the probe is asked about at once
-    maxDeletes: 3       # the most Nodes deleted in any deleteWindow
+    maxDeletes: 3       # the most Nodes deleted in any deleteWindow, and the most taken out of service
     deleteWindow: 1h
   require:
     - that: duration(params.monitorPeriod) > duration('0')
@@ -57,31 +57,54 @@ spec:
       when: has(object.?spec.renewTime)
       key: object.metadata.name
       value: object.spec.renewTime
+    attachments:
+      resources: [volumeattachments.storage.k8s.io]
+      key: object.spec.nodeName
 
   variables:
     hasProbe: params.probeUrl != ''
     state: "hasProbe ? probeState : machineState"
-    probeState: "type(lookups.probe) == map ? lookups.probe.?state.orValue('') : ''"
+    probeState: >-
+      type(lookups.probe) == map && has(lookups.probe.state) && type(lookups.probe.state) == string
+        ? string(lookups.probe.state) : ''
 
     itsMachines: related.machines(annotation(object, 'machine.openshift.io/machine'))
     machine: itsMachines[0]
+    hasSource: hasProbe || size(itsMachines) > 0
     # InstanceNotCreated is a machine that is still to come, not one that is gone.
     instanceMissing: >-
       machine.instanceExists.?status.orValue('') == 'False'
       && machine.instanceExists.?reason.orValue('') == 'InstanceMissing'
-    # Only poweredOff is shut down: a suspended machine can resume with its mounts.
-    machineState: "instanceMissing ? 'gone' : machine.power == 'poweredOff' ? 'shutdown' : 'running'"
+    # The words for "off" of vSphere, AWS, Azure (two), Google Cloud and OpenStack. A suspended machine can resume
+    # with its mounts, so it is not shut down.
+    switchedOff: machine.power in ['poweredOff', 'stopped', 'Stopped', 'Deallocated', 'TERMINATED', 'SHUTOFF']
+    machineState: "instanceMissing ? 'gone' : switchedOff ? 'shutdown' : 'running'"
 
     # The kubelet shows that it is alive in its Ready condition and, more often, in its Lease.
+    renewals: related.leaseRenewals(object.metadata.name)
     heartbeats: >-
       object.?status.conditions.orValue([])
         .filter(c, c.type == 'Ready' && has(c.lastHeartbeatTime)).map(c, c.lastHeartbeatTime)
-      + related.leaseRenewals(object.metadata.name)
+      + renewals
     lastHeartbeat: "size(heartbeats) == 0 ? created(object) : heartbeats.map(time, timestamp(time)).max()"
     aliveSince(time): lastHeartbeat >= timestamp(time)
 
+    hasVolumes: size(related.attachments(object.metadata.name)) > 0
+    outOfService: hasTaint(object, 'node.kubernetes.io/out-of-service')
+    # The value tells this job's taint from an administrator's, which is never removed.
+    takenOutHere: >-
+      object.?spec.taints.orValue([]).exists(taint,
+        taint.key == 'node.kubernetes.io/out-of-service' && taint.?value.orValue('') == 'machine-gone')
+
   rules:
-    # This rule comes first, so nobody is asked about a Ready node. The rest see only the others.
+    # The machine was not gone after all, or a new one has taken its name.
+    - name: back-in-service
+      when: takenOutHere && (isTrue(object, 'Ready') || hasSource && state == 'running')
+      action:
+        taint:
+          remove: {key: node.kubernetes.io/out-of-service, effect: NoExecute}
+
+    # Nobody is asked about a Ready node. The rules below see only the others.
     - name: ready
       when: isTrue(object, 'Ready')
       action:
@@ -90,7 +113,7 @@ spec:
 
     # With nobody to ask, silence must not pass for "gone", nor for "all is well".
     - name: no-source
-      when: "!hasProbe && size(itsMachines) == 0"
+      when: "!hasSource"
       action:
         report: {}
 
@@ -110,17 +133,47 @@ spec:
         taint:
           add: {key: node.cloudprovider.kubernetes.io/shutdown, effect: NoSchedule}
 
+    # With this taint Kubernetes removes the node's pods, and it or force-detach detaches their volumes.
+    - name: free-volumes
+      when: state == 'gone' && hasVolumes && !outOfService
+      # A moment's wrong answer must not cost a node its volumes.
+      for: ${params.goneFor}
+      unless:
+        # A Machine can say "missing" for months. Its node, alive since, may only be rebooting.
+        - &stale-machine
+          reason: stale-machine
+          when: "!hasProbe && aliveSince(machine.instanceExists.lastTransitionTime)"
+        # A kubelet that renews its Lease may be writing, and a forced detach would corrupt its data.
+        - reason: node-alive
+          when: size(renewals) > 0
+          until: timestamp(renewals[0]) + duration('2m')
+      # A provider that lies must not empty the cluster.
+      maxActions: &cap
+        count: ${params.maxDeletes}
+        per: ${params.deleteWindow}
+      action:
+        taint:
+          add: {key: node.kubernetes.io/out-of-service, value: "'machine-gone'", effect: NoExecute}
+
+    # The driver cannot detach, or a pod tolerates the taint. Either needs a person.
+    - name: volumes-stuck
+      when: state == 'gone' && hasVolumes && outOfService
+      for: 15m
+      action:
+        report: {alert: true}
+
     - name: gone
       when: state == 'gone'
       # A moment's wrong answer must not cost a Node.
       for: ${params.goneFor}
       unless:
-        # A Machine can say "missing" for months. Its node, alive since, may only be rebooting.
-        - reason: stale-machine
-          when: "!hasProbe && aliveSince(machine.instanceExists.lastTransitionTime)"
-      # A provider that lies must not empty the cluster. Taints are not counted.
-      maxActions:
-        count: ${params.maxDeletes}
-        per: ${params.deleteWindow}
+        - *stale-machine
+        # Once the Node is deleted, nothing shows that its machine is off, and force-detach frees no volume.
+        - reason: volumes-attached
+          when: hasVolumes
+      maxActions: *cap
       action:
         delete: {}
+
+  # Dead nodes must be handled without waiting for a person. maxDeletes bounds a mistake.
+  limits: {approveAbove: unlimited}

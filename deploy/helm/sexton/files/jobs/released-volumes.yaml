@@ -37,6 +37,9 @@ spec:
       when: released && chosen && optedIn(object, 'sexton.dev/released-volumes')
       due: overdue
       unless:
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
         # An old volume may have been released a moment ago.
         - reason: release-time-unknown
           when: "!since.hasValue()"
@@ -49,6 +52,9 @@ spec:
         # It would only come back.
         - reason: gitops
           when: gitOpsManaged(object)
+        # Likewise at the next upgrade of its release.
+        - reason: deployed
+          when: helmDeployed(object)
       action:
         delete:
           archive: ${params.archive}

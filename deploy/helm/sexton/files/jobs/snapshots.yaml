@@ -44,12 +44,18 @@ spec:
         newest: ${params.keep}
         groupBy: claim
       unless:
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
         # A claim is still being filled from it.
         - reason: restoring
           when: size(related.restores(object.metadata.namespace + '/' + object.metadata.name)) > 0
         # It would come back as a snapshot of today's data.
         - reason: gitops
           when: gitOpsManaged(object)
+        # Likewise at the next upgrade of its release.
+        - reason: deployed
+          when: helmDeployed(object)
       action:
         delete:
           archive: ${params.archive}

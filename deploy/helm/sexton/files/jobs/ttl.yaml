@@ -10,6 +10,7 @@ spec:
     resources:
       [pods, deployments.apps, statefulsets.apps, daemonsets.apps, replicasets.apps, jobs.batch, cronjobs.batch, configmaps, services]
     warnBefore: 1h  # how long before expiry the warning Event comes; 0s for none
+    deploymentTimeAnnotation: ""  # as kube-janitor's flag: an annotation with the time from which durations count
     namespaces: ['*']
     excludeNamespaces: [openshift, 'openshift-*', 'cattle-*', 'vmware-system-*']
     archive: false
@@ -24,30 +25,36 @@ spec:
   triggers:
     watch: true
 
-  related:
-    keptLeases:
-      resources: [leases.coordination.k8s.io]
-      namespaces: ${params.namespaces}
-      fieldSelector: metadata.namespace!=kube-node-lease  # spares the watch every node's heartbeat
-      metadataOnly: true
-      when: object.metadata.?labels['sexton.dev/keep'].or(object.metadata.?annotations['sexton.dev/keep']).hasValue()
-      byNamespace: true
-
   variables:
     ttl: object.metadata.?annotations['janitor/ttl']
     expires: object.metadata.?annotations['janitor/expires']
     kyverno: object.metadata.?labels['cleanup.kyverno.io/ttl']
-    refreshed: object.metadata.?annotations['sexton.dev/ttl-refreshed']
-    start: "refreshed.hasValue() ? parseTime(refreshed.value()).optMap(time, [time, created(object)].max()) : optional.of(created(object))"
-    after(text): start.optFlatMap(time, parseDuration(text).optMap(span, time + span))
+
+    # Durations count from the latest of creation and these times, or from none if one cannot be read.
+    restarts: >-
+      ['sexton.dev/ttl-refreshed', params.deploymentTimeAnnotation]
+        .filter(key, key in object.metadata.?annotations.orValue({})).map(key, parseTime(annotation(object, key)))
+    start: >-
+      restarts.all(time, time.hasValue())
+        ? optional.of((restarts.map(time, time.value()) + [created(object)]).max()) : optional.none()
+    after(length): start.optFlatMap(time, length.optMap(span, time + span))
+
+    # Kyverno takes Go's durations, or else whole numbers with units that may be spelt out. Some versions read `1.5d`
+    # as five days, and all read `1M` as a minute. Such a value is unreadable here, so that nothing goes too early.
+    kyvernoDuration(text): >-
+      text.matches('^(0|([0-9.]+(ns|us|ms|s|m|h))+)$') ? parseDuration(text)
+      : text.matches('^([0-9]+(m|(?i:ms|s|sec(ond)?s?|min(ute)?s?|h|hr|hours?|d|days?|w|wk|weeks?)))+$')
+        ? parseDuration(text.lowerAscii().findAll('[0-9]+(ms|[smhdw])').join())
+      : optional.none()
+
     # An entry for each mark that sets an end: the time, or none if it cannot be read.
     # Zero is never for kube-janitor, and at once for Kyverno.
     ends: >-
       (!ttl.hasValue() || ttl.value().lowerAscii() == 'forever' || ttl.value().matches('^0+[smhdw]$') ? []
-        : [ttl.value().matches('^[0-9]+[smhdw]$') ? after(ttl.value()) : optional.none()])
+        : [ttl.value().matches('^[0-9]+[smhdw]$') ? after(parseDuration(ttl.value())) : optional.none()])
       + (!expires.hasValue() ? []
         : [expires.value().matches('^[0-9-]{10}(T[0-9:]{5}(:[0-9]{2}Z)?)?$') ? parseTime(expires.value()) : optional.none()])
-      + (!kyverno.hasValue() ? [] : [parseTime(kyverno.value()).or(after(kyverno.value()))])
+      + (!kyverno.hasValue() ? [] : [parseTime(kyverno.value()).or(after(kyvernoDuration(kyverno.value())))])
     expiry: ends.map(end, end.value()).min()
 
   rules:
@@ -57,6 +64,7 @@ spec:
       action:
         report: {event: true}
 
+    # A mark is its author's word, so it also counts on what Helm deployed.
     - name: expired
       when: size(ends) > 0
       due: expiry
@@ -67,9 +75,6 @@ spec:
         # It would only come back.
         - reason: gitops-managed
           when: gitOpsManaged(object)
-        # Sexton marks its own Lease, so it never deletes the Namespace that it runs from.
-        - reason: holds-kept-lease
-          when: object.kind == 'Namespace' && size(related.keptLeases(object.metadata.name)) > 0
       action:
         delete:
           archive: ${params.archive}

@@ -27,6 +27,17 @@ spec:
       namespaces: ${params.namespaces}
       byNamespace: true
       key: podSpec(object).?volumes.orValue([]).filter(v, has(v.persistentVolumeClaim)).map(v, v.persistentVolumeClaim.claimName)
+    # A halted KubeVirt machine has no pod. A DataVolume's claim has its name, and older CRDs have no memoryDump.
+    virtualMachines:
+      resources: [virtualmachines.kubevirt.io]
+      optional: true
+      namespaces: ${params.namespaces}
+      byNamespace: true
+      key: >-
+        object.spec.?template.spec.volumes.orValue([])
+          .map(v, v.?persistentVolumeClaim.claimName.or(v.?dataVolume.name)
+                   .or(v.?ephemeral.persistentVolumeClaim.claimName).or(dyn(v).?memoryDump.claimName))
+          .filter(claim, claim.hasValue()).map(claim, claim.value())
     # A StatefulSet names its claims TEMPLATE-SET-ORDINAL.
     sets:
       resources: [statefulsets.apps]
@@ -37,7 +48,9 @@ spec:
   variables:
     name: object.metadata.name
     deletable: optedIn(object, 'sexton.dev/unused-claims')
-    used: size(related.users(object.metadata.namespace, name)) > 0
+    used: >-
+      size(related.users(object.metadata.namespace, name)) > 0
+      || size(related.virtualMachines(object.metadata.namespace, name)) > 0
     ofStatefulSet: >-
       name.matches('-[0-9]+$')
       && size(related.sets(object.metadata.namespace, name.substring(0, name.lastIndexOf('-')))) > 0
@@ -53,7 +66,10 @@ spec:
       when: deletable
       for: ${params.unusedFor}
       unless:
-        # A workload with no pods now will mount it again.
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
+        # A workload or virtual machine with no pods now will mount it again.
         - reason: in-use
           when: used
         # A set that is scaled down expects its data back.
@@ -65,6 +81,9 @@ spec:
         # It would come back, empty.
         - reason: gitops
           when: gitOpsManaged(object)
+        # Likewise at the next upgrade of its release.
+        - reason: deployed
+          when: helmDeployed(object)
       action:
         delete:
           archive: ${params.archive}

@@ -10,6 +10,8 @@ spec:
     excludeNamespaces: [openshift, 'openshift-*', 'cattle-*', 'vmware-system-*']
     archive: false
     unusedFor: 7d  # how long one must be seen unused before it goes
+    # Labels that only describe, by name or as PREFIX*. A program may find a ConfigMap by any other.
+    plainLabels: [app, version, 'app.kubernetes.io/*', helm.sh/chart]
   require:
     - that: duration(params.unusedFor) > duration('0')
       message: unusedFor must be a positive duration
@@ -30,6 +32,15 @@ spec:
       byNamespace: true
       key: configMapNames(object)
       value: "true"
+    # A halted KubeVirt machine has no pod.
+    virtualMachines:
+      resources: [virtualmachines.kubevirt.io]
+      optional: true
+      namespaces: ${params.namespaces}
+      byNamespace: true
+      key: >-
+        object.spec.?template.spec.volumes.orValue([]).map(v, v.?configMap.name.or(v.?sysprep.configMap.name))
+          .filter(name, name.hasValue()).map(name, name.value())
     optedInNamespaces:
       resources: [namespaces]
       metadataOnly: true
@@ -39,9 +50,15 @@ spec:
   variables:
     # The cluster puts these in every namespace, and would put them back.
     published: object.metadata.name in ['kube-root-ca.crt', 'openshift-service-ca.crt']
-    unused: "!published && size(related.users(object.metadata.namespace, object.metadata.name)) == 0"
-    mayGo: >-
-      optedIn(object, 'sexton.dev/unused-configmaps') || size(related.optedInNamespaces(object.metadata.namespace)) > 0
+    used: >-
+      size(related.users(object.metadata.namespace, object.metadata.name)) > 0
+      || size(related.virtualMachines(object.metadata.namespace, object.metadata.name)) > 0
+    unused: "!published && !used"
+    optedInItself: optedIn(object, 'sexton.dev/unused-configmaps')
+    mayGo: optedInItself || size(related.optedInNamespaces(object.metadata.namespace)) > 0
+    plain(key): >-
+      params.plainLabels.exists(pattern,
+        pattern.endsWith('*') ? key.startsWith(pattern.substring(0, size(pattern) - 1)) : key == pattern)
     # Helm's release records and leader locks are only ever read through the API.
     holdsState: label(object, 'owner') == 'helm' || annotation(object, 'control-plane.alpha.kubernetes.io/leader') != ''
 
@@ -50,6 +67,16 @@ spec:
     - name: expired
       when: unused && !owned(object) && !gitOpsManaged(object) && !holdsState && mayGo
       for: ${params.unusedFor}
+      unless:
+        # Its author has told a deploy tool never to delete it.
+        - reason: never-delete
+          when: markedNeverDelete(object)
+        # Its chart may read it through the API, and the next upgrade would bring it back.
+        - reason: deployed
+          when: helmDeployed(object)
+        # A sidecar may load it by label, as Grafana's does its dashboards. Only its own opt-in overrides this.
+        - reason: found-by-label
+          when: "!optedInItself && object.metadata.?labels.orValue({}).exists(key, !plain(key))"
       action:
         delete:
           archive: ${params.archive}
