@@ -67,14 +67,19 @@ impl Desk {
         self
     }
 
-    /// All that the command printed, once it has exited with `code`.
-    #[track_caller]
-    pub fn exits(&self, code: i32, command: &str) -> String {
+    /// The command's exit code, and all that it printed.
+    pub fn run(&self, command: &str) -> (Option<i32>, String) {
         let mut shell = Command::new("sh");
         shell.args(["-c", CAPPED, env!("CARGO_BIN_EXE_sexton")]).args(command.split(' ')).current_dir(&self.0);
         let output = shell.output().unwrap();
-        let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        assert_eq!(output.status.code(), Some(code), "{command}: {printed:.1000}");
+        (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+    }
+
+    /// All that the command printed, once it has exited with `code`.
+    #[track_caller]
+    pub fn exits(&self, code: i32, command: &str) -> String {
+        let (actual, printed) = self.run(command);
+        assert_eq!(actual, Some(code), "{command}: {printed:.1000}");
         printed
     }
 

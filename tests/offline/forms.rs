@@ -1,5 +1,6 @@
 //! Jobs, cases and dumps as people save them give the clean file's result.
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::desk::{Desk, JOB, edited, job, list, objects};
@@ -65,9 +66,15 @@ fn a_job_gives_the_same_result_however_it_is_saved_or_spelt() {
         ("hours", edited("1d", "24h")),
     ];
     let clean = clean_outcome();
-    for (form, bytes) in saved_forms(JOB).into_iter().chain(spellings.map(|(form, text)| (form, text.into_bytes()))) {
-        let result = outcome(Desk::new().write("job.yaml", bytes), "job.yaml");
-        assert_eq!(result.replace("MON-FRI", "1-5").replace("mon-fri", "1-5"), clean, "{form}");
+    for (form, bytes) in saved_forms(JOB) {
+        assert_eq!(outcome(Desk::new().write("job.yaml", bytes), "job.yaml"), clean, "{form}");
+    }
+    // Another spelling of a param or of the target is another revision.
+    let without_revision = |text: &str| Regex::new("revision r[0-9a-f]+").unwrap().replace(text, "").into_owned();
+    for (form, text) in spellings {
+        let result = outcome(Desk::new().write("job.yaml", text), "job.yaml");
+        let result = result.replace("MON-FRI", "1-5").replace("mon-fri", "1-5");
+        assert_eq!(without_revision(&result), without_revision(&clean), "{form}");
     }
 }
 
