@@ -6,6 +6,7 @@ use testbed::unique;
 use super::Install;
 use crate::SEXTON;
 use crate::actions::{Desk, rule};
+use crate::watching::{job_file, watch, with_rule};
 
 /// Each verb of each rule, as the indices of its manifest, its rule and itself.
 fn verbs(manifests: &[Value]) -> Vec<(usize, usize, usize)> {
@@ -65,6 +66,28 @@ async fn the_flagship_gets_one_cluster_role_and_a_namespace_adds_its_lease_and_s
         assert_eq!(binding["subjects"], json!([{"kind": "ServiceAccount", "namespace": "ops", "name": "runner"}]));
     }
     SEXTON.offline(&["rbac", job, "--service-account=runner"]).await.exits(2).says("NAMESPACE:NAME");
+}
+
+#[tokio::test]
+async fn a_delete_that_cascades_adds_lists_in_the_jobs_namespaces_and_none_of_secrets_unless_named() {
+    let lists = async |target: Value, delete: Value| {
+        let mut spec = watch(with_rule(json!({"action": {"delete": delete}})));
+        spec["target"] = target;
+        spec["target"]["namespaces"] = json!(["shop"]);
+        let own = format!(" {}", spec["target"]["resources"][0].as_str().unwrap());
+        let mut lines = permissions(&SEXTON.rbac(&[&job_file(spec)]).await);
+        lines.retain(|line| !line.ends_with(&own));
+        Vec::from_iter(lines.iter().map(|line| line.strip_prefix("Role shop list ").expect(line).to_owned()))
+    };
+    let deployments = json!({"resources": ["deployments"]});
+    let expected = ["configmaps", "persistentvolumeclaims", "pods", "replicasets", "services", "volumesnapshots"];
+    assert_eq!(lists(deployments.clone(), json!({})).await, expected);
+    assert_eq!(lists(deployments, json!({"propagation": "Orphan"})).await, [""; 0]);
+    assert_eq!(lists(json!({"resources": ["pods"]}), json!({})).await, [""; 0]);
+    let expected = ["configmaps", "persistentvolumeclaims", "secrets", "services", "volumesnapshots"];
+    assert_eq!(lists(json!({"resources": ["pods"], "dependents": ["secrets"]}), json!({})).await, expected);
+    let contents = lists(json!({"resources": ["namespaces"]}), json!({})).await;
+    assert!(contents.contains(&"leases".into()) && !contents.contains(&"secrets".into()), "{contents:?}");
 }
 
 #[tokio::test]
