@@ -55,6 +55,7 @@ impl Scene {
             "spec": {
                 "target": {"resources": [targets.name()]},
                 "triggers": {"watch": true},
+                "limits": {"approveAbove": "unlimited"},
                 "related": related,
                 "rules": [rule],
             },

@@ -11,7 +11,7 @@ items:
         namespaces: [NAMESPACE]
         labelSelector: {matchLabels: {role: swept}}
       triggers: &sweep {schedule: "@every 2s", onStart: true}
-      limits: &limits {rate: RATE, concurrency: CONCURRENCY, pageSize: 5}
+      limits: &limits {rate: RATE, concurrency: CONCURRENCY, pageSize: 5, approveAbove: unlimited}
       rules:
         - name: done
           when: object.spec.done

@@ -12,6 +12,7 @@ const COSTLY: &str = "cel.bind(l, object.spec.text.split(''), l.all(a, l.all(b, 
 fn watching(scene: &Scene, name: &str, target: Value, when: &str, action: Value) -> String {
     let mut job = scene.job(name);
     job["spec"] = json!({"target": target, "triggers": {"watch": true}, "rules": [{"name": "all", "when": when, "action": action}]});
+    job["spec"]["limits"] = json!({"approveAbove": "unlimited"});
     scratch_file("job.json", job.to_string())
 }
 

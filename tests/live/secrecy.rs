@@ -18,7 +18,7 @@ const TRACE: &str = "--log-level=trace";
 /// Each fails in another way, on `marker`, which is the marker.
 const FAILING: &[&str] = &[
     "marker",
-    "object.data",
+    "dyn(object.data)",
     "object.data.absent == ''",
     "object.metadata[marker] == ''",
     "{'a': 1}[marker] == 1",
@@ -102,7 +102,8 @@ impl Vault {
         let mut job = self.scene.job(name);
         let spec = &mut job["spec"];
         spec["target"] = json!({"resources": ["secrets"], "namespaces": [self.scene.namespace]});
-        spec["variables"] = json!({"marker": "object.metadata.labels.m"});
+        // With a known type, most of the failures would be refused at load.
+        spec["variables"] = json!({"marker": "dyn(object.metadata.labels.m)"});
         for (key, value) in rule.as_object().unwrap() {
             spec["rules"][0][key] = value.clone();
         }
@@ -115,8 +116,8 @@ impl Vault {
         rules.extend([
             json!({"due": "marker"}),
             json!({"unless": [{"reason": "held", "when": "true", "until": "marker"}]}),
-            json!({"keep": {"newest": 1, "orderBy": "object.data"}}),
-            json!({"action": {"label": {"set": {"a": "object.data"}}}}),
+            json!({"keep": {"newest": 1, "orderBy": "dyn(object.data)"}}),
+            json!({"action": {"label": {"set": {"a": "dyn(object.data)"}}}}),
             json!({"action": {"label": {"set": {"a": "object.metadata.annotations.webhook"}}}}),
             json!({"action": {"patch": {"merge": "marker"}}}),
             json!({"action": {"patch": {"merge": "{'metadata': {'name': marker}}"}}}),

@@ -14,7 +14,7 @@ use crate::flagship::{NOTHING, Scene, counts};
 const PLURAL: &str = "cnsvolumeoperationrequests";
 
 fn limit(scene: &mut Scene, limits: &str) {
-    scene.edit_job("  triggers:", &format!("  limits: {{{limits}}}\n  triggers:"));
+    scene.edit_job("  limits: {", &format!("  limits: {{{limits}, "));
 }
 
 fn lists(proxy: &Proxy) -> Vec<Request> {

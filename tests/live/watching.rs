@@ -18,7 +18,11 @@ pub fn watch(mut spec: Value) -> Value {
     spec
 }
 
-pub fn job_file(spec: Value) -> String {
+/// The file of a job that needs no approval, unless `spec` says otherwise.
+pub fn job_file(mut spec: Value) -> String {
+    if spec["limits"]["approveAbove"].is_null() {
+        spec["limits"]["approveAbove"] = json!("unlimited");
+    }
     let job =
         json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "SextonJob", "metadata": {"name": "job"}, "spec": spec});
     scratch_file("job.json", job.to_string())

@@ -70,10 +70,11 @@ impl Command {
     }
 }
 
-/// A file of copies of a shipped job that do not sweep, so that the cluster's size plays no part.
+/// A file of copies of a shipped job that neither sweep nor look for approval, so that the cluster's size plays no part.
 fn idle_jobs(names: &[String]) -> Result<String> {
     let mut job: Value = serde_saphyr::from_str(include_str!("../../../jobs/finished-pods.yaml"))?;
     job["spec"]["triggers"] = json!({"schedule": "0 0 1 1 *", "onStart": false});
+    job["spec"]["limits"]["approveAbove"] = json!("unlimited");
     let copies = names.iter().map(|name| {
         job["metadata"]["name"] = json!(name);
         serde_saphyr::to_string(&job)

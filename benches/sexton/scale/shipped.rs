@@ -1,8 +1,8 @@
 //! Each shipped job through `plan`, `once` and `run`, with a fiftieth of its objects due.
 
 use anyhow::{Result, ensure};
-use serde_json::json;
-use testbed::Metrics;
+use serde_json::{Value, json};
+use testbed::{Metrics, scratch_file};
 
 use super::Site;
 use super::population::{self as make, CROWDED, DEAD_NODE, HOUR, NODES, OTHERS, PODS, RECORDS, REVISIONS};
@@ -106,8 +106,21 @@ impl Shipped {
         Ok(cost)
     }
 
+    /// A copy of the job's file that never waits for approval.
+    async fn without_approval(&self) -> Result<String> {
+        let mut file: Value = serde_saphyr::from_str(&SEXTON.offline(&["jobs", self.name]).await.exits(0).stdout)?;
+        let jobs = match file.get_mut("items").and_then(Value::as_array_mut) {
+            Some(items) => items,
+            None => std::slice::from_mut(&mut file),
+        };
+        for job in jobs {
+            job["spec"]["limits"]["approveAbove"] = json!("unlimited");
+        }
+        Ok(scratch_file("job.json", file.to_string()))
+    }
+
     async fn invoke(&self, verb: Verb, site: &Site, targets: usize, due: usize) -> Result<Cost> {
-        let job = format!("builtin:{}", self.name);
+        let job = if verb == Verb::Run { self.without_approval().await? } else { format!("builtin:{}", self.name) };
         let args = [&[job.as_str()], self.flags].concat();
         if verb == Verb::Run {
             let is_done = |metrics: &Metrics| {

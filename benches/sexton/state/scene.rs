@@ -28,6 +28,7 @@ impl Targets {
     pub fn job(&self, name: &str, mut spec: Value) -> String {
         spec["target"] = json!({"resources": ["configmaps"], "namespaces": [self.namespace], "metadataOnly": true});
         spec["triggers"] = json!({"watch": true});
+        spec["limits"]["approveAbove"] = json!("unlimited");
         let job =
             json!({"apiVersion": "sexton.dev/v1alpha1", "kind": "SextonJob", "metadata": {"name": name}, "spec": spec});
         scratch_file("job.json", job.to_string())

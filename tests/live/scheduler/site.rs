@@ -52,10 +52,13 @@ impl Site {
         self.seed(prefix, 0..count, json!({"stale": true})).await;
     }
 
-    /// The file of a job that deletes stale widgets, unless `spec` says otherwise.
+    /// The file of a job that deletes stale widgets and needs no approval, unless `spec` says otherwise.
     pub fn job(&self, name: &str, mut spec: Value) -> String {
         if spec["target"]["resources"].is_null() {
             spec["target"]["resources"] = json!([self.resource.name()]);
+        }
+        if spec["limits"]["approveAbove"].is_null() {
+            spec["limits"]["approveAbove"] = json!("unlimited");
         }
         if spec["rules"].is_null() {
             spec["rules"] = json!([{"name": "stale", "when": "object.spec.stale", "action": {"delete": {}}}]);
