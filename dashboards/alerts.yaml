@@ -51,17 +51,37 @@ groups:
           runbook: docs/alerts.md#sextonjobsnotloaded
 
       - alert: SextonJobNotReady
-        # A full or unreadable state also makes a job not ready, but each has its own alert.
+        # A full or unreadable state, or a wait for approval, also makes a job not ready, but each has its own alert.
         expr: |
           min by (namespace, job, job_name) (min_over_time(sexton_job_ready{namespace="sexton",job="sexton"}[5m])) == 0
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_full{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_unreadable{namespace="sexton",job="sexton"}[5m])) == 1
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_approval_objects{namespace="sexton",job="sexton"}[5m])) > 0
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: "Job {{ $labels.job_name }} is not ready."
           runbook: docs/alerts.md#sextonjobnotready
+
+      - alert: SextonNeedsApproval
+        # A job that waits also fails its runs and removes nothing, so the alerts for those leave it out.
+        # The names can change at each look. As a label they would start `for` again, so the text queries them.
+        expr: |
+          max by (namespace, job, job_name, revision, command) (max_over_time(sexton_approval_info{namespace="sexton",job="sexton"}[5m]))
+          * on (namespace, job, job_name) group_left ()
+          (max by (namespace, job, job_name) (max_over_time(sexton_approval_objects{namespace="sexton",job="sexton"}[5m])) > 0)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Job {{ $labels.job_name }} needs approval to act on {{ printf "%.0f" $value }} objects.'
+          description: >-
+            Revision {{ $labels.revision }} would act on {{ printf "%.0f" $value }} objects
+            {{- $info := printf "sexton_approval_info{namespace=%q,job=%q,job_name=%q,revision=%q}" $labels.namespace $labels.job $labels.job_name $labels.revision }}
+            {{- with printf "%s or last_over_time(%s[5m])" $info $info | query }}, such as {{ . | first | label "examples" }}{{ end }}.
+            If that is intended, run: {{ $labels.command }}
+          runbook: docs/alerts.md#sextonneedsapproval
 
       - alert: SextonStateFull
         expr: |
@@ -88,6 +108,7 @@ groups:
         # the state count as backlog, but SextonStateFull reports them.
         expr: |
           max by (namespace, job, job_name) (max_over_time(sexton_backlog_oldest_seconds{namespace="sexton",job="sexton"}[5m])) > 3600
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_approval_objects{namespace="sexton",job="sexton"}[5m])) > 0
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_state_full{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
@@ -106,6 +127,7 @@ groups:
         # A sweep may outlast its slots, as long as it advances and none has failed lately.
         expr: |
           time() - (max by (namespace, job, job_name) (max_over_time(sexton_success_deadline_timestamp_seconds{namespace="sexton",job="sexton"}[5m])) > 0) > 300
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_approval_objects{namespace="sexton",job="sexton"}[5m])) > 0
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
           unless (
             min by (namespace, job, job_name) (min_over_time(sexton_sweep_running{namespace="sexton",job="sexton"}[5m])) == 1
@@ -180,6 +202,7 @@ groups:
           > 1.25 * max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 18h))
           and max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[5m]))
           >= 1000 + max by (namespace, job, job_name) (max_over_time(sexton_target_objects{namespace="sexton",job="sexton"}[6h] offset 18h))
+          unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_approval_objects{namespace="sexton",job="sexton"}[5m])) > 0
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_dry_run{namespace="sexton",job="sexton"}[5m])) == 1
           unless on (namespace, job, job_name) max by (namespace, job, job_name) (max_over_time(sexton_job_active{namespace="sexton",job="sexton"}[5m])) == 0
         for: 1h

@@ -4,14 +4,16 @@ mod cases;
 mod simulation;
 
 use std::collections::BTreeSet;
+use std::iter::once;
 
 use regex::Regex;
 use serde_json::{Value, json};
 use testbed::{Tool, scratch_file};
 
 use crate::scheduler::site::{RARELY, RUNS, SUCCESS, Site};
-use cases::Case;
-use simulation::Install;
+use crate::watching::{watch, with_rule};
+use cases::{Case, FIRST_NAMES, LATER_NAMES, UNAPPROVED};
+use simulation::{Install, Series};
 
 const RULES: &str = include_str!("../../dashboards/alerts.yaml");
 const RUNBOOKS: &str = include_str!("../../docs/alerts.md");
@@ -84,6 +86,28 @@ fn another_install_neither_fires_an_alert_nor_hides_one() {
 }
 
 #[test]
+fn the_approval_alert_gives_the_count_the_latest_names_the_revision_and_the_command() {
+    let series: [Series; 3] =
+        [UNAPPROVED, (FIRST_NAMES, |minute| i64::from(minute < 20)), (LATER_NAMES, |minute| i64::from(minute >= 20))];
+    let install = Install { labels: OURS, series: &series, heals_at: 90, fails_over_at: Some(40) };
+    let expect = |minute: u32, names: &str| {
+        let labels = json!({"namespace": "sexton", "job": "sexton", "job_name": "sweep", "severity": "warning",
+            "revision": "r0123456789", "command": "sexton approve sweep"});
+        let annotations = json!({
+            "summary": "Job sweep needs approval to act on 1200000 objects.",
+            "description": format!("Revision r0123456789 would act on 1200000 objects, such as {names}. \
+                If that is intended, run: sexton approve sweep"),
+            "runbook": "docs/alerts.md#sextonneedsapproval",
+        });
+        let alert = json!({"exp_labels": labels, "exp_annotations": annotations});
+        json!({"alertname": "SextonNeedsApproval", "eval_time": format!("{minute}m"), "exp_alerts": [alert]})
+    };
+    // At the last of these times, no replica leads.
+    let checks = [expect(15, "a, b"), expect(21, "b, c"), expect(42, "b, c")];
+    assert_passes(once(json!({"interval": "1m", "input_series": install.scrapes(60), "alert_rule_test": checks})));
+}
+
+#[test]
 fn every_alert_has_a_firing_case_a_quiet_case_and_a_runbook() {
     let (rules, cases) = (rules(), cases::all());
     let alerts: BTreeSet<_> = rules.iter().map(|rule| rule["alert"].as_str().unwrap()).collect();
@@ -106,7 +130,11 @@ async fn every_selector_names_the_install_and_series_that_the_binary_exports() {
         {"name": "stale", "when": "object.spec.stale", "action": {"delete": {}}},
     ]);
     let job = site.job("sweep", json!({"triggers": {"schedule": RARELY, "onStart": true}, "rules": job_rules}));
-    let replica = site.run(&[&job]).await;
+    site.seed("unapproved", 0..1, json!({"stale": false})).await;
+    let mut unapproved = watch(with_rule(json!({})));
+    unapproved["limits"] = json!({"approveAbove": 0});
+    let replica = site.run(&[&job, &site.job("unapproved", unapproved)]).await;
+    replica.wait_for_metric("sexton_approval_objects", &[], 1.0).await;
     replica.wait_for_metric(RUNS, SUCCESS, 1.0).await;
     let metrics = replica.metrics().await;
 

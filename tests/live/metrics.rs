@@ -152,6 +152,8 @@ async fn the_series_of_a_job_that_has_never_run_exist_at_zero() {
         ("sexton_held_objects", &[job, ("reason", "busy")]),
         ("sexton_held_objects", &[job, ("reason", "contested")]),
         ("sexton_held_objects", &[job, ("reason", "state-full")]),
+        ("sexton_held_objects", &[job, ("reason", "needs-approval")]),
+        ("sexton_approval_objects", &[job]),
         ("sexton_stuck_objects", &[job, ("reason", "stuck")]),
         ("sexton_state_full", &[job]),
         ("sexton_state_unreadable", &[job]),

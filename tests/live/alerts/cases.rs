@@ -17,18 +17,26 @@ const FAILED: &str = r#"sexton_error_objects,reason="failed""#;
 const SUCCESSES: &str = r#"sexton_actions_total,outcome="success""#;
 const TARGETS: &str = "sexton_target_objects";
 
+/// One revision that waits, as two looks that found other objects describe it.
+pub const FIRST_NAMES: &str =
+    r#"sexton_approval_info,revision="r0123456789",examples="a, b",command="sexton approve sweep""#;
+pub const LATER_NAMES: &str =
+    r#"sexton_approval_info,revision="r0123456789",examples="b, c",command="sexton approve sweep""#;
+
 const CONTESTED: Series = (r#"sexton_held_objects,reason="contested""#, |_| 1);
 const DRY_RUN: Series = ("sexton_job_dry_run", |_| 1);
 const FULL: Series = ("sexton_state_full", |_| 1);
 const GROWING: Series = (TARGETS, |minute| 100 + 5 * minute);
 /// Suspended, paused or not applicable.
 const IDLE: Series = ("sexton_job_active", |_| 0);
+const NAMED: Series = (FIRST_NAMES, |_| 1);
 const NOT_READY: Series = ("sexton_job_ready", |_| 0);
 const OLD: Series = (AGE, |minute| 7200 + 60 * minute);
 const OVERDUE: Series = (DEADLINE, |_| 60);
 const SCANNING: Series = ("sexton_objects_scanned_total", |_| 500);
 const STUCK: Series = (r#"sexton_stuck_objects,reason="stuck""#, |_| 2);
 const SWEEPING: Series = ("sexton_sweep_running", |_| 1);
+pub const UNAPPROVED: Series = ("sexton_approval_objects", |_| 1_200_000);
 const UNREADABLE: Series = ("sexton_state_unreadable", |_| 1);
 const WRITING: Series = (SUCCESSES, |_| 100);
 
@@ -57,8 +65,13 @@ pub fn all() -> Vec<Case> {
         quiet("SextonJobsNotLoaded", "a slow start", &[("sexton_jobs_loaded", |minute| i64::from(minute > 5))]),
 
         fires("SextonJobNotReady", "a broken job is stopped", &[NOT_READY, IDLE]),
+        fires("SextonJobNotReady", "it waits because it cannot list anything", &[NOT_READY, NAMED, (UNAPPROVED.0, |_| 0)]),
         quiet("SextonJobNotReady", "its permissions come late", &[(NOT_READY.0, |minute| i64::from(minute > 3))]),
         quiet("SextonJobNotReady", "it is idle", &[IDLE]),
+
+        fires("SextonNeedsApproval", "its runs fail and its backlog ages", &[UNAPPROVED, NAMED, NOT_READY, OVERDUE, OLD]),
+        fires("SextonNeedsApproval", "each look finds other names", &[UNAPPROVED, NOT_READY, (FIRST_NAMES, |minute| i64::from(minute % 20 < 10)), (LATER_NAMES, |minute| i64::from(minute % 20 >= 10))]),
+        quiet("SextonNeedsApproval", "it is soon approved", &[(UNAPPROVED.0, |minute| 500 * i64::from(minute < 3)), (FIRST_NAMES, |minute| i64::from(minute < 3)), (NOT_READY.0, |minute| i64::from(minute >= 3))]),
 
         fires("SextonStateFull", "the job runs with no room", &[FULL, NOT_READY]),
         fires("SextonStateFull", "objects wait for room", &[FULL, NOT_READY, OLD]),
@@ -106,6 +119,8 @@ pub fn all() -> Vec<Case> {
         quiet("SextonTargetsOnlyGrow", "they rise and fall", &[(TARGETS, |minute| 20 * (minute % 300))]),
         quiet("SextonTargetsOnlyGrow", "they grow by a few", &[(TARGETS, |minute| minute / 10)]),
         quiet("SextonTargetsOnlyGrow", "a dry run", &[GROWING, DRY_RUN]),
+        // With no info series, so that the other alert stays out of this case.
+        quiet("SextonTargetsOnlyGrow", "it waits for approval", &[GROWING, UNAPPROVED]),
 
         fires("SextonCapReached", "the cap holds", &[(CAP, |_| 1)]),
         quiet("SextonCapReached", "the cap holds for a moment", &[(CAP, |minute| i64::from(minute == 10))]),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 /// `NAME[,LABELS]`, and its value at a minute. For a counter, that is what the minute adds.
+/// An info series is absent unless its value is 1.
 pub type Series = (&'static str, fn(i64) -> i64);
 
 /// As a [`Series`], how many replicas lead; -1 if all are gone.
@@ -88,6 +89,7 @@ impl Install<'_> {
             TRANSITIONS => Some(self.value(key, minute, false) + i64::from(since_death >= Some(GAP))),
             // Only a success moves the saved deadline on, so at worst it is not yet known.
             LOADED | DEADLINE if is_starting => leads.then_some(0),
+            _ if key.contains("_info") => (leads && self.value(key, minute, is_starting) == 1).then_some(1),
             _ if leads => Some(self.value(key, minute, is_starting)),
             _ => key.contains("_total").then_some(0),
         }
