@@ -145,7 +145,7 @@ pub fn check_selector(selector: &Type) -> Result<(), String> {
     }
 }
 
-/// The server drops a field that it does not know, so such a patch would be sent again and again.
+/// The server would refuse a patch with an unknown field, but only once an object is due.
 pub fn check_patch(target: &Type, patch: &Type) -> Result<(), String> {
     patch.members().iter().try_for_each(|member| match member {
         Type::Null => Ok(()),

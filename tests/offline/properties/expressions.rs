@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, Env};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sexton::expr::{Allowance, Compiler, NoFacts, Scope};
+use sexton::expr::{Allowance, Compiler, NoFacts, Scope, Syntax};
 use sexton::model::Object;
 use sexton::model::resource::built_in;
 
@@ -123,7 +123,9 @@ fn lazy_values_give_the_results_and_errors_of_fully_converted_ones() {
         let text = expression(random, kind, 3);
         let program = PLAIN.compile(&text).unwrap();
         let mut compiler = Compiler::new(&serde_json::Map::new());
-        let expr = compiler.compile(&text).unwrap_or_else(|error| panic!("{text}: {}", error.message));
+        let expr = compiler
+            .compile(&Syntax::parse(&text).unwrap())
+            .unwrap_or_else(|error| panic!("{text}: {}", error.message));
         let library = compiler.into_library();
         for _ in 0..10 {
             let names = ["flag", "number", "text", "list", "items", "map", "fields", "any"];
