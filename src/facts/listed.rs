@@ -56,6 +56,8 @@ struct Reads {
     wanted: HashMap<Narrowing, usize>,
     /// How long a whole list is, as last seen.
     pages: usize,
+    /// When the next read may begin.
+    rest_ends: Option<Instant>,
 }
 
 impl Reads {
@@ -71,8 +73,8 @@ impl Reads {
 pub struct Listed {
     pub(super) job: Arc<Job>,
     began: Instant,
-    /// The second lock is held for a fetch, and says when the next one may begin.
-    sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<Option<Instant>>)>,
+    /// The second lock is held for a fetch.
+    sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>,
 }
 
 /// While it lives, a re-read for any write also covers this one.
@@ -138,15 +140,33 @@ impl Listed {
         wanted
     }
 
-    pub async fn fetch(&self, sources: &Sources, source: usize, key: &[String], live: Option<Live>) {
+    /// Until when a read of this key would have to wait; `None` if it need not, or no read is needed.
+    pub(super) fn rest_ends(&self, source: usize, key: &[String], live: Option<Live>) -> Option<Instant> {
+        let reads = self.sources[source].0.lock();
+        reads
+            .rest_ends
+            .filter(|end| *end > Instant::now() && reads.find(&part_for(&self.job, source, key), live).is_none())
+    }
+
+    /// A read for a write does not rest here, since the write's other facts would grow old meanwhile.
+    pub async fn fetch(
+        &self,
+        sources: &Sources,
+        source: usize,
+        key: &[String],
+        live: Option<Live>,
+        is_for_a_write: bool,
+    ) {
         let (reads, fetching) = &self.sources[source];
-        let mut rest_ends = fetching.lock().await;
+        let mut turn = fetching.lock().await;
+        while let Some(end) = self.rest_ends(source, key, live).filter(|_| !is_for_a_write) {
+            drop(turn);
+            sleep_until(end).await;
+            turn = fetching.lock().await;
+        }
         let own = part_for(&sources.job, source, key);
         if reads.lock().find(&own, live).is_some() {
             return;
-        }
-        if let Some(end) = *rest_ends {
-            sleep_until(end).await;
         }
         let started = Instant::now();
         let parts = {
@@ -175,7 +195,7 @@ impl Listed {
         };
         stream::iter(parts).for_each_concurrent(CONCURRENT_READS, store).boxed().await;
         if !self.job.related[source].is_watched() {
-            *rest_ends = Some(Instant::now() + started.elapsed() * REST_AFTER_DEPENDENTS);
+            reads.lock().rest_ends = Some(Instant::now() + started.elapsed() * REST_AFTER_DEPENDENTS);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::listed::{Listed, Live, Wanted};
 use super::{Indexes, Sources};
@@ -92,7 +92,20 @@ impl View {
         match question.source {
             Source::Lookup(lookup) => lookups.fetch(job, outbound, lookup, &question.key).await,
             Source::Related(source) => {
-                self.listed.fetch(&self.sources, source, &question.key, self.liveness(source)).await;
+                self.listed
+                    .fetch(&self.sources, source, &question.key, self.liveness(source), self.live.is_some())
+                    .await;
+            }
+        }
+    }
+
+    /// Waits until all of these facts may be read live, so that none grows old while another waits.
+    pub async fn rest_before_live_reads(&self, asked: &[Question], since: Instant) {
+        for question in asked {
+            if let Source::Related(source) = question.source
+                && let Some(end) = self.listed.rest_ends(source, &question.key, self.live(since).liveness(source))
+            {
+                sleep_until(end).await;
             }
         }
     }

@@ -108,6 +108,7 @@ async fn reconsider(view: &View, place: &Place, decided: &Decided) -> Option<Box
     {
         fresh
     } else {
+        place.wait(view.rest_before_live_reads(&decision.asked, *seen)).await;
         place.read(view.live(*seen).decide(object)).await
     };
     // What is sent once carries the time, so it never equals itself.

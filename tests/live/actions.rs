@@ -161,7 +161,7 @@ async fn no_patch_removes_a_finalizer_and_no_bad_value_is_sent() {
         (r#"patch: {merge: "{'metadata': {'final' + 'izers': []}}"}"#, "finalizers"),
         (r#"patch: {merge: "{'metadata': null}"}"#, "finalizers"),
         (r#"patch: {merge: "{'metadata': {'resourceVersion': null}}"}"#, "resourceVersion"),
-        (r#"patch: {merge: "object.metadata.name"}"#, "map"),
+        (r#"patch: {merge: "dyn(object.metadata.name)"}"#, "map"),
         (r#"label: {set: {own: "object.metadata.name + ' b'"}}"#, "label value"),
     ] {
         desk.once(&desk.doing(action), &[]).await.exits(1).says(complaint);
