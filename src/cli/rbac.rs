@@ -91,9 +91,11 @@ fn manifests(permissions: &BTreeSet<Permission>, name: &str, account: Option<&(S
     let mut manifests = Vec::new();
     for (namespace, rules) in roles {
         let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
-        let mut metadata = json!({"name": name, "labels": {KEEP: "true", "app.kubernetes.io/name": "sexton"}});
+        let mut metadata = json!({"name": name, "labels": {KEEP: "true"}});
         if let Some(namespace) = namespace {
             metadata["namespace"] = namespace.as_str().into();
+            // With this label, the keep mark does not hold the whole Namespace.
+            metadata["labels"]["app.kubernetes.io/name"] = "sexton".into();
         }
         // Names that have the same verbs share a rule.
         let mut names_by_verbs = BTreeMap::<_, Vec<_>>::new();

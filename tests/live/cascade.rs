@@ -195,15 +195,15 @@ async fn the_rest_after_a_slow_search_comes_before_the_other_facts_are_read() {
     add_job(&site, "done").await;
     site.proxy.inject(Fault::Delay(Duration::from_secs(2)), |request| request.is_list_of("pods"));
     let mut spec = watch(deleting("jobs.batch", &[&site.namespace]));
-    spec["related"] = json!({"widgets": {"resources": [site.widgets.name()], "namespaces": [site.namespace]}});
-    spec["rules"][0]["when"] = json!("size(related.widgets()) == 0");
+    spec["related"] = json!({"limits": {"resources": ["limitranges"], "namespaces": [site.namespace]}});
+    spec["rules"][0]["when"] = json!("size(related.limits()) == 0");
     let _replica = site.run(&[ALONE, &site.job("job", spec)]).await;
     eventually("the Job is deleted", async || !site.proxy.requests(Request::is_delete).is_empty()).await;
 
     let lists = |plural| site.proxy.requests(|request| request.is_list_of(plural));
-    let (searches, reread) = (lists("pods"), lists("widgets").pop().unwrap().arrived);
+    let (searches, reread) = (lists("pods"), lists("limitranges").pop().unwrap().arrived);
     let (first, second) = (searches[0].arrived, searches[1].arrived);
-    assert!(second - reread < reread - first, "the widgets were {:?} old at the second search", second - reread);
+    assert!(second - reread < reread - first, "the limits were {:?} old at the second search", second - reread);
 }
 
 #[tokio::test]

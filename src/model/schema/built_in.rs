@@ -44,7 +44,8 @@ fn type_of<Kind: JsonSchema>() -> Type {
             owner["properties"][field]["enum"] = (*values).into();
         }
     }
-    let definitions = serde_json::from_value(Value::Object(definitions)).expect("generated schemas are valid");
+    let text = Value::Object(definitions).to_string();
+    let definitions = serde_json::from_str(&text).expect("generated schemas are valid");
     Reader::new(&definitions).definition(&Kind::schema_name())
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Fields, Type, built_in};
 use crate::model::resource::{BUILT_IN, Resource};
@@ -12,7 +13,7 @@ use crate::model::resource::{BUILT_IN, Resource};
 /// The parts of a schema that give a type.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Schema {
+struct Schema {
     #[serde(rename = "$ref")]
     reference: Option<String>,
     all_of: Vec<Schema>,
@@ -49,22 +50,27 @@ struct Kind {
     kind: String,
 }
 
+/// By name. Each stays text until it is needed, since all of them together take megabytes once parsed.
+pub type Definitions<'a> = BTreeMap<String, &'a RawValue>;
+
 pub struct Reader<'a> {
-    definitions: &'a BTreeMap<String, Schema>,
+    definitions: &'a Definitions<'a>,
     read: HashMap<&'a str, Type>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(definitions: &'a BTreeMap<String, Schema>) -> Self {
+    /// The definitions must be valid.
+    pub fn new(definitions: &'a Definitions) -> Self {
         Self { definitions, read: HashMap::new() }
     }
 
     pub fn definition(&mut self, name: &str) -> Type {
-        let Some((name, schema)) = self.definitions.get_key_value(name) else { return Type::Dyn };
+        let Some((name, text)) = self.definitions.get_key_value(name) else { return Type::Dyn };
         if !self.read.contains_key(name.as_str()) {
             // Within itself, a definition that refers to itself is not checked.
             self.read.insert(name, Type::Dyn);
-            let read = self.type_of(schema, name.rsplit('.').next().unwrap_or_default());
+            let schema = serde_json::from_str(text.get()).expect("the definitions are valid");
+            let read = self.type_of(&schema, name.rsplit('.').next().unwrap_or_default());
             self.read.insert(name, read);
         }
         self.read[name.as_str()].clone()
@@ -135,23 +141,27 @@ pub fn as_resource(read: &Type, name: &str, kind: Option<&str>) -> Type {
 /// The types by kind, from the API server's document about the group and version of `resource`.
 pub fn of_open_api(document: &[u8], resource: &Resource) -> Result<BTreeMap<String, Type>, serde_json::Error> {
     #[derive(Deserialize)]
-    struct Document {
-        components: Components,
+    struct Document<'a> {
+        #[serde(borrow)]
+        components: Components<'a>,
     }
     #[derive(Deserialize)]
-    struct Components {
-        #[serde(default)]
-        schemas: BTreeMap<String, Schema>,
+    struct Components<'a> {
+        #[serde(default, borrow)]
+        schemas: Definitions<'a>,
     }
 
     let definitions = serde_json::from_slice::<Document>(document)?.components.schemas;
-    let (mut reader, mut types) = (Reader::new(&definitions), BTreeMap::new());
-    for (name, schema) in &definitions {
-        for own in schema.kinds.iter().filter(|own| own.group == resource.group && own.version == resource.version()) {
-            types.insert(own.kind.clone(), as_resource(&reader.definition(name), &own.kind, Some(&own.kind)));
-        }
+    let mut kinds = Vec::new();
+    for (name, text) in &definitions {
+        kinds.extend(serde_json::from_str::<Schema>(text.get())?.kinds.into_iter().map(|kind| (name, kind)));
     }
-    Ok(types)
+    kinds.retain(|(_, own)| own.group == resource.group && own.version == resource.version());
+    let mut reader = Reader::new(&definitions);
+    let typed = |(name, Kind { kind, .. }): (&String, _)| {
+        (kind.clone(), as_resource(&reader.definition(name), &kind, Some(&kind)))
+    };
+    Ok(kinds.into_iter().map(typed).collect())
 }
 
 /// Each version that a CustomResourceDefinition serves, the preferred one first, with its type.
