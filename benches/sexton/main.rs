@@ -4,11 +4,14 @@
 
 mod drain;
 mod footprint;
+mod load;
 mod measure;
 mod reaction;
+mod relay;
 mod samples;
 mod scale;
 mod scene;
+mod seed;
 mod state;
 mod watch;
 
@@ -25,6 +28,7 @@ type Scenario = fn() -> LocalBoxFuture<'static, ()>;
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("drain", || drain::run().boxed_local()),
     ("footprint", || footprint::run().boxed_local()),
+    ("load", || load::run().boxed_local()),
     ("reaction", || reaction::run().boxed_local()),
     ("scale", || scale::run().boxed_local()),
     ("state", || state::run().boxed_local()),

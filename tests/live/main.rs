@@ -34,6 +34,7 @@ mod runtime;
 mod scheduler;
 mod secrecy;
 mod serverless;
+mod sharing;
 mod state;
 mod sweep;
 mod timers;

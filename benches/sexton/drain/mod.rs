@@ -1,7 +1,6 @@
 //! How fast `once` empties a backlog, what that does to another client, and what it asks for.
 
 mod bare;
-mod delay_line;
 mod scene;
 
 use std::collections::BTreeMap;
@@ -9,9 +8,9 @@ use std::time::Duration;
 
 use testbed::{Options, User};
 
-use self::delay_line::DelayLine;
 use self::scene::{Cleaner, Scene};
 use crate::measure::Spread;
+use crate::relay::Relay;
 use crate::samples::Samples;
 use crate::size;
 
@@ -41,7 +40,7 @@ pub async fn run() {
     println!("    sexton: {serial:.1}x the serial loop (goal: about 2x), {kubectl:.1}x kubectl (goal: about 2.5x)");
 
     println!("  {} ms added to each round trip, deletes a second", ROUND_TRIP.as_millis());
-    let line = DelayLine::start(&user, ROUND_TRIP).await;
+    let line = Relay::start(&user, ROUND_TRIP).await;
     // Those that wait on the network get 100 round trips of work, or they would take minutes.
     let share = |cleaner| match cleaner {
         Cleaner::Serial | Cleaner::Kubectl => records.min(100),

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use testbed::{Metrics, free_port, scratch_dir, scratch_file};
 
+use super::Site;
 use super::population::{CROWDED, NODES};
 use super::shipped::{ensure_decided, expired};
 use super::trial::{Cost, Trial};
-use super::{Site, seed};
+use crate::seed;
 
 #[derive(Clone, Copy)]
 pub enum Command {

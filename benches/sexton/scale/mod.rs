@@ -4,7 +4,6 @@
 
 mod commands;
 mod population;
-mod seed;
 mod shipped;
 mod trial;
 
@@ -18,6 +17,8 @@ use testbed::{ControlPlane, Options, User};
 use commands::Command;
 use shipped::{Shipped, Verb};
 use trial::Cost;
+
+use crate::seed;
 
 const GROWTH: usize = 10;
 const GOAL: f64 = 12.0;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use testbed::jiff::Timestamp;
 use testbed::{ControlPlane, cns};
 
-use super::seed::Seed;
+use crate::seed::Seed;
 
 // Objects for each unit of size.
 pub const NODES: usize = 5;
@@ -44,7 +44,7 @@ pub async fn prepare(cluster: &ControlPlane) {
     let out_of_service = json!([{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}]);
     let dead = node(DEAD_NODE, false).spec("taints", out_of_service);
     let controller = pod(DRIVER_NAMESPACE, "controller", 0).label("app", "csi-controller");
-    super::seed::plant(cluster, [dead, controller]).await;
+    crate::seed::plant(cluster, [dead, controller]).await;
 }
 
 /// What takes the cluster from one size to another.

@@ -6,9 +6,9 @@ use testbed::{Metrics, scratch_file};
 
 use super::Site;
 use super::population::{self as make, CROWDED, DEAD_NODE, HOUR, NODES, OTHERS, PODS, RECORDS, REVISIONS};
-use super::seed::{self, Seed};
 use super::trial::{Cost, Trial};
 use crate::SEXTON;
+use crate::seed::{self, Seed};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verb {

@@ -1,5 +1,7 @@
-//! A TCP relay that makes the API server seem far away. TLS passes through it untouched.
+//! A TCP relay that counts what the API server sends, and can make it seem far away. TLS passes through untouched.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -12,13 +14,14 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
-pub struct DelayLine {
+pub struct Relay {
     /// The same user, with a kubeconfig that points at the relay.
     pub user: User,
+    received: Arc<AtomicUsize>,
     _listener: AbortOnDropHandle<()>,
 }
 
-impl DelayLine {
+impl Relay {
     pub async fn start(user: &User, round_trip: Duration) -> Self {
         let kubeconfig = std::fs::read(&user.kubeconfig).expect("read a kubeconfig");
         let mut kubeconfig: Value = serde_json::from_slice(&kubeconfig).expect("a kubeconfig in JSON");
@@ -26,27 +29,40 @@ impl DelayLine {
         let upstream = server.as_str().and_then(|url| url.strip_prefix("https://")).expect("a server").to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen on loopback");
         *server = json!(format!("https://{}", listener.local_addr().expect("a bound address")));
+        let received = Arc::<AtomicUsize>::default();
+        let counter = received.clone();
         let accepting = tokio::spawn(async move {
             loop {
                 let (client, _) = listener.accept().await.expect("accept a connection");
-                tokio::spawn(relay(client, upstream.clone(), round_trip / 2));
+                tokio::spawn(relay(client, upstream.clone(), round_trip / 2, counter.clone()));
             }
         });
         let kubeconfig = scratch_file("kubeconfig", kubeconfig.to_string());
-        Self { user: User { kubeconfig, ..user.clone() }, _listener: AbortOnDropHandle::new(accepting) }
+        Self { user: User { kubeconfig, ..user.clone() }, received, _listener: AbortOnDropHandle::new(accepting) }
+    }
+
+    /// The bytes that the server has sent so far, on all connections.
+    pub fn received(&self) -> usize {
+        self.received.load(Ordering::Relaxed)
     }
 }
 
-async fn relay(client: TcpStream, upstream: String, delay: Duration) -> io::Result<()> {
+async fn relay(client: TcpStream, upstream: String, delay: Duration, received: Arc<AtomicUsize>) -> io::Result<()> {
     let server = TcpStream::connect(upstream).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
-    tokio::try_join!(carry(from_client, to_server, delay), carry(from_server, to_client, delay)).map(drop)
+    let count = |bytes| _ = received.fetch_add(bytes, Ordering::Relaxed);
+    tokio::try_join!(carry(from_client, to_server, delay, drop), carry(from_server, to_client, delay, count)).map(drop)
 }
 
 /// Reads on while earlier bytes wait, so that the delay does not limit the bandwidth.
-async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) -> io::Result<()> {
+async fn carry(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    delay: Duration,
+    count: impl Fn(usize),
+) -> io::Result<()> {
     let (sender, mut in_transit) = mpsc::unbounded_channel();
     let reading = async move {
         let mut buffer = BytesMut::new();
@@ -60,7 +76,11 @@ async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration)
     };
     let writing = async move {
         while let Some((due, bytes)) = in_transit.recv().await {
-            sleep_until(due).await;
+            count(bytes.len());
+            // A timer takes a millisecond even when it is for no time at all.
+            if !delay.is_zero() {
+                sleep_until(due).await;
+            }
             to.write_all(&bytes).await?;
         }
         to.shutdown().await
