@@ -13,7 +13,7 @@ use tracing::warn;
 
 use super::options::Global;
 use super::{Failure, Outcome, interrupted, output};
-use crate::cluster::Error;
+use crate::cluster::{Error, Planned};
 use crate::job::{Job, types};
 use crate::observe::log::{self, BARS};
 use crate::runtime::Engine;
@@ -40,13 +40,14 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let can_ask = stdin().is_terminal();
     let sweeps = async {
         engine.prune_archive().await;
-        for writer in writers {
+        for Sweep { writer, lists_from_here } in in_order(writers).await {
             let job = &writer.sources.job;
             let is_guarded = job.may_need_approval() && !job.dry_run && !args.yes;
             if is_guarded && can_ask && !is_approved(&writer).await {
                 failures.push(format!("{}: not approved, so nothing was written", job.name));
                 continue;
             }
+            engine.cluster.plan_lists(lists_from_here);
             let started = Instant::now();
             let report = with_progress(&writer).await;
             if let Some(excess) = report.impact.excess(job).filter(|_| is_guarded && !can_ask) {
@@ -81,6 +82,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 async fn is_approved(writer: &Writer) -> bool {
     let job = &writer.sources.job;
     let Some(cause) = look(&writer.sources, None).await.objection(job) else { return true };
+    // The answer may take long, and the sweep must not go by what was read before it.
+    writer.sources.cluster.plan_lists(Vec::new());
     log::flush(Duration::from_secs(1));
     let question = format!("{} {}.\nGo on? [y/N] ", job.name, output::printable(&cause));
     let answer = tokio::task::spawn_blocking(move || {
@@ -120,6 +123,24 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
         }
     }
     Ok((writers, failures))
+}
+
+/// One job's turn in a command.
+pub struct Sweep {
+    pub writer: Writer,
+    /// The lists of this job and of those after it.
+    pub lists_from_here: Vec<Planned>,
+}
+
+pub async fn in_order(writers: Vec<Writer>) -> impl Iterator<Item = Sweep> {
+    let mut lists = Vec::new();
+    for writer in &writers {
+        lists.push(writer.sources.planned_lists().await);
+    }
+    writers
+        .into_iter()
+        .enumerate()
+        .map(move |(place, writer)| Sweep { writer, lists_from_here: lists[place..].concat() })
 }
 
 /// Whether the job is suspended, which is said aloud.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::once::{conclude, passes_over, runnable};
+use super::once::{Sweep, conclude, in_order, passes_over, runnable};
 use super::options::{self, Format, Global};
 use super::{Failure, Outcome, dump, output};
 use crate::decide::{Impact, Tally, Verdict};
@@ -61,7 +61,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let jobs = global.jobs(&args.paths)?;
     let engine = global.engine(&jobs, false).await?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
-    for writer in writers {
+    for Sweep { writer, lists_from_here } in in_order(writers).await {
+        engine.cluster.plan_lists(lists_from_here);
         let printer =
             Mutex::new(Printer::new(&writer.sources.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
         let report = sweep(&writer, Mode::Plan { at: args.at, show: &|decided| printer.lock().add(decided) }).await;

@@ -1,73 +1,24 @@
 //! Lists, a page at a time.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
-use super::client::READ_ATTEMPTS;
+use super::client::{MAX_REPLY_BYTES, READ_ATTEMPTS};
 use super::request::Request;
-use super::{Address, Cluster, Error};
+use super::{Address, Cluster, Error, Query};
 use crate::job::{Narrowing, Selection};
 use crate::model::Object;
 use crate::model::Sketch;
 use crate::model::resource::Resource;
 
-/// What to list or watch.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Query {
-    pub collection: Address,
-    pub labels: String,
-    pub fields: String,
-    pub metadata_only: bool,
-}
+/// A larger page is asked for again with fewer objects, and later pages aim a little below it.
+const PAGE_BYTES: usize = 8 << 20;
 
-impl Query {
-    pub fn all(resource: &Arc<Resource>, namespace: &str) -> Self {
-        Self {
-            collection: Address::new(resource, namespace, ""),
-            labels: String::new(),
-            fields: String::new(),
-            metadata_only: false,
-        }
-    }
-
-    pub fn one(address: &Address) -> Self {
-        Self::all(&address.resource, &address.namespace).with_field("metadata.name", &address.name)
-    }
-
-    /// The lists that together hold a selection of `resources`, or one part of it.
-    pub fn covering(selection: &Selection, resources: &[Arc<Resource>], part: &Narrowing) -> Vec<Self> {
-        let mut queries = Vec::new();
-        for resource in resources {
-            let places = match part.namespace.as_deref().filter(|_| resource.namespaced) {
-                Some(namespace) => Vec::from_iter(selection.covers(namespace).then_some(Some(namespace))),
-                None => selection.places(resource),
-            };
-            let field = part.field.as_ref().filter(|(path, _)| path == "metadata.name" || resource.is_core("pods"));
-            queries.extend(places.into_iter().map(|place| {
-                let query = Self {
-                    labels: selection.labels.as_ref().map(|labels| labels.query()).unwrap_or_default(),
-                    fields: selection.fields.as_ref().map(|fields| fields.query()).unwrap_or_default(),
-                    metadata_only: selection.metadata_only,
-                    ..Self::all(resource, place.unwrap_or_default())
-                };
-                field.into_iter().fold(query, |query, (path, value)| query.with_field(path, value))
-            }));
-        }
-        queries
-    }
-
-    fn with_field(mut self, path: &str, value: &str) -> Self {
-        let value = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        self.fields += &format!("{}{path}={value}", if self.fields.is_empty() { "" } else { "," });
-        self
-    }
-
-    pub(super) fn request(&self, verb: &'static str, parameters: &[(&str, &str)]) -> Request {
-        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", &self.fields)];
-        self.collection.request(verb).query(&[&selectors, parameters].concat()).metadata_only(self.metadata_only)
-    }
-}
+/// How many objects fit a page, by resource and by whether only metadata is listed.
+pub type PageSizes = HashMap<(Arc<Resource>, bool), u32>;
 
 pub struct Page {
     pub objects: Vec<Object>,
@@ -76,12 +27,20 @@ pub struct Page {
     pub resource_version: String,
     /// Whether it comes from a newer snapshot than the page before it, or is the first.
     pub new_snapshot: bool,
+    /// When it was asked for, which for a shared page was for an earlier job.
+    pub read_at: Instant,
+    /// The size of its JSON.
+    pub bytes: usize,
 }
 
 #[derive(Clone)]
 pub struct Pager {
     cluster: Cluster,
     query: Query,
+    /// What is wanted of the pages, if `query` is a wider one.
+    part: Option<Query>,
+    is_shared: bool,
+    /// The most objects in a page.
     size: u32,
     /// `None` after the last page.
     token: Option<String>,
@@ -112,6 +71,8 @@ impl Cluster {
         Pager {
             cluster: self.clone(),
             query: query.clone(),
+            part: None,
+            is_shared: false,
             size,
             token: Some(String::new()),
             resume_after: None,
@@ -151,6 +112,13 @@ impl Pager {
         Self { resume_after: Some(String::new()), ..self }
     }
 
+    /// Takes pages that another job of this command has read, and reads for the jobs to come.
+    pub fn shared(self) -> Self {
+        let wider = self.cluster.shared_pages.lock().best_for(&self.query);
+        let part = (wider != self.query).then(|| self.query.clone());
+        Self { query: wider, part, is_shared: true, ..self }
+    }
+
     /// Leaves the namespace out of errors, for one that was read from an object's content.
     pub fn hiding_namespace(self, hide: bool) -> Self {
         Self { names_namespace: !hide, ..self }
@@ -168,22 +136,47 @@ impl Pager {
         let mut expiries = 0;
         while let Some(token) = &self.token {
             let new_snapshot = token.is_empty() || expiries > 0;
-            let mut request = self.query.request("list", &[("limit", &self.size.to_string()), ("continue", token)]);
+            let sized = (self.query.collection.resource.clone(), self.query.metadata_only);
+            let size = self.cluster.page_sizes.lock().get(&sized).map_or(self.size, |fits| self.size.min(*fits));
+            let mut request = self.query.request("list", &[("limit", &size.to_string()), ("continue", token)]);
+            request.accepts_gzip = self.cluster.compresses();
             if !self.names_namespace {
                 request.what = format!("list {} in one namespace", self.query.collection.resource);
             }
-            match Cluster::patiently(attempts, || self.fetch(&request)).await {
-                Ok((metadata, mut objects)) => {
-                    self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
-                    self.drop_repeats(&mut objects);
-                    return Ok(Some(Page {
-                        objects,
-                        remaining: metadata.remaining_item_count,
-                        resource_version: metadata.resource_version,
-                        new_snapshot,
-                    }));
+            // A server that ignores the limit gives one page, however large.
+            let max_bytes = if size > 1 { PAGE_BYTES } else { MAX_REPLY_BYTES };
+            let fetched = Cluster::patiently(attempts, || self.fetch(&request, token, max_bytes)).await;
+            // A list that starts over must not find its old pages again.
+            if self.is_shared && fetched.as_ref().is_err_and(|error| error.is(410)) {
+                self.cluster.shared_pages.lock().forget(&self.query);
+            }
+            match fetched {
+                Ok((mut page, next)) => {
+                    if page.bytes > PAGE_BYTES / 8 {
+                        let fits = page.objects.len() * (PAGE_BYTES / 8 * 7) / page.bytes;
+                        self.cluster.page_sizes.lock().insert(sized, fits.max(1) as u32);
+                    } else if size < self.size && page.objects.len() >= size as usize {
+                        self.cluster.page_sizes.lock().insert(sized, size.saturating_mul(4));
+                    }
+                    self.token = next;
+                    self.drop_repeats(&mut page.objects);
+                    if let Some(part) = &self.part {
+                        page.objects = page.objects.into_iter().filter_map(|object| part.pick(object)).collect();
+                        page.remaining = None;
+                    }
+                    return Ok(Some(Page { new_snapshot, ..page }));
                 }
-                Err(Error::TooLarge { .. }) if self.size > 1 => self.size = self.size.div_ceil(8),
+                Err(Error::TooLarge { .. }) if size > 1 => {
+                    _ = self.cluster.page_sizes.lock().insert(sized, size.div_ceil(8))
+                }
+                // The job that needs the wider list may lack the permission for it.
+                Err(error)
+                    if error.is(403)
+                        && token.is_empty()
+                        && let Some(part) = self.part.take() =>
+                {
+                    self.cluster.shared_pages.lock().give_up(&std::mem::replace(&mut self.query, part));
+                }
                 Err(Error::Refused(refusal))
                     if refusal.code == 410 && self.resume_after.is_some() && expiries < READ_ATTEMPTS =>
                 {
@@ -209,15 +202,40 @@ impl Pager {
         }
     }
 
-    async fn fetch(&self, request: &Request) -> Result<(ListMetadata, Vec<Object>), Error> {
-        let body = self.cluster.send(request).await?.into_body();
+    /// A page, and the token for the next.
+    async fn fetch(&self, request: &Request, token: &str, max_bytes: usize) -> Result<(Page, Option<String>), Error> {
+        let shared_pages = &self.cluster.shared_pages;
+        let saved = self.is_shared.then(|| shared_pages.lock().get(&self.query, token)).flatten();
+        let (body, read_at) = match saved {
+            Some((encoded, read_at)) => (encoded.decode(MAX_REPLY_BYTES, &request.what)?, read_at),
+            None => {
+                let read_at = Instant::now();
+                let encoded = self.cluster.send_encoded(request, max_bytes).await?.into_body();
+                let body = encoded.decode(max_bytes, &request.what)?;
+                if self.is_shared {
+                    shared_pages.lock().offer(&self.query, token, encoded, read_at);
+                }
+                (body, read_at)
+            }
+        };
         let parse = || {
             let text = std::str::from_utf8(&body).ok()?;
-            let list: List = serde_json::from_str(text).ok()?;
+            let List { metadata, items } = serde_json::from_str(text).ok()?;
             let Query { collection, metadata_only, .. } = &self.query;
             let object = |item| Object::within(&collection.resource, &body, text, &item, *metadata_only);
-            Some((list.metadata, list.items.into_iter().flatten().map(object).collect::<Option<_>>()?))
+            let page = Page {
+                objects: items.into_iter().flatten().map(object).collect::<Option<_>>()?,
+                remaining: metadata.remaining_item_count,
+                resource_version: metadata.resource_version,
+                new_snapshot: false,
+                read_at,
+                bytes: body.len(),
+            };
+            Some((page, Some(metadata.r#continue).filter(|token| !token.is_empty())))
         };
-        parse().ok_or_else(|| Error::Garbled(request.what.clone()))
+        parse().ok_or_else(|| {
+            shared_pages.lock().forget(&self.query);
+            Error::Garbled(request.what.clone())
+        })
     }
 }

@@ -66,13 +66,14 @@ pub(super) struct Request {
     /// For errors: `delete pods in namespace a`.
     pub what: String,
     pub accept: String,
+    pub accepts_gzip: bool,
     pub body: Vec<u8>,
     pub etag: Option<http::HeaderValue>,
 }
 
 impl Request {
     pub fn new(verb: &'static str, path: String, what: String) -> Self {
-        Self { verb, path, what, accept: "application/json".into(), body: Vec::new(), etag: None }
+        Self { verb, path, what, accept: "application/json".into(), accepts_gzip: false, body: Vec::new(), etag: None }
     }
 
     pub fn subresource(self, name: &str) -> Self {
@@ -108,6 +109,9 @@ impl Request {
             http::Request::builder().method(method).uri(&self.path).header(http::header::ACCEPT, &self.accept);
         if !content_type.is_empty() {
             request = request.header(http::header::CONTENT_TYPE, content_type);
+        }
+        if self.accepts_gzip {
+            request = request.header(http::header::ACCEPT_ENCODING, "gzip");
         }
         if let Some(etag) = &self.etag {
             request = request.header(http::header::IF_NONE_MATCH, etag);

@@ -179,7 +179,13 @@ impl Watch {
     /// not have yet is merely silent. Only a consistent list tells: the server's cache may lag for ever.
     async fn server_went_back(&mut self) -> Result<bool, Error> {
         // With a selector, the server would read on until it found a match.
-        let first = Query { labels: String::new(), fields: String::new(), metadata_only: true, ..self.query.clone() };
+        let first = Query {
+            labels: String::new(),
+            selector: None,
+            fields: String::new(),
+            metadata_only: true,
+            ..self.query.clone()
+        };
         let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &first };
         let page = self.cluster.pages(probe, 1).next_within(1).await?;
         let current = page.and_then(|page| revision(&page.resource_version));

@@ -1,16 +1,13 @@
 //! Requests for single objects: a job's conditional writes, and Sexton's own records.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, future, stream};
 use serde_json::{Value, json};
 
 use super::client::READ_ATTEMPTS;
 use super::request::Request;
 use super::{Address, Cluster, Error};
 use crate::decide::{Change, Intent};
-use crate::job::permissions::Permission;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 
@@ -27,6 +24,7 @@ impl Cluster {
     /// Sends a decided write once, on condition that the object is still the one decided on.
     /// CloudEvents go through [`super::outbound`] instead.
     pub async fn write(&self, intent: &Intent) -> Result<Written, Error> {
+        self.shared_pages.lock().clear();
         let object = intent.object();
         let address = Address::of(object);
         let preconditions = json!({"uid": object.uid, "resourceVersion": object.resource_version});
@@ -106,26 +104,6 @@ impl Cluster {
     pub async fn merge(&self, address: &Address, subresource: Option<&str>, patch: &Value) -> Result<Object, Error> {
         let request = subresource.into_iter().fold(address.request("patch"), Request::subresource);
         self.exchange(&address.resource, &request.json(patch)).await
-    }
-
-    /// Those of these permissions that the API server does not grant us.
-    pub async fn lacking(&self, permissions: BTreeSet<Permission>) -> Result<BTreeSet<Permission>, Error> {
-        let review = |permission| async { self.may(&permission).await.map(|may| (!may).then_some(permission)) };
-        stream::iter(permissions).map(review).buffer_unordered(4).try_filter_map(future::ok).try_collect().await
-    }
-
-    async fn may(&self, permission: &Permission) -> Result<bool, Error> {
-        let (resource, subresource) = permission.resource.split_once('/').unwrap_or((&permission.resource, ""));
-        let attributes = json!({"verb": permission.verb, "group": permission.group, "resource": resource, "subresource": subresource, "namespace": permission.namespace, "name": permission.name});
-        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
-        let request = Request::new(
-            "create",
-            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into(),
-            "review our own permissions".into(),
-        )
-        .json(&review);
-        let answer: Value = serde_json::from_slice(self.send(&request).await?.body()).unwrap_or_default();
-        answer["status"]["allowed"].as_bool().ok_or(Error::Garbled(request.what))
     }
 
     async fn exchange(&self, resource: &Arc<Resource>, request: &Request) -> Result<Object, Error> {

@@ -1,5 +1,6 @@
 //! CEL: the environment, its functions, its values and their types. The only user of the `cel` crate.
 
+mod bulk;
 mod check;
 mod compile;
 mod cost;

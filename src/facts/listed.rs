@@ -21,30 +21,42 @@ use crate::job::{Job, Narrowing};
 const BATCH: Duration = Duration::from_secs(2);
 /// One page of a whole list is worth this many narrow reads.
 const NARROW_READS_PER_PAGE: usize = 4;
-/// After a read of dependents comes a rest this many times as long, however many objects fall due.
-const REST_AFTER_DEPENDENTS: u32 = 2;
+/// Narrow or live reads of one source are spaced to these rates, so that objects that fall due meanwhile share one.
+const TIME_A_REQUEST: Duration = Duration::from_millis(20);
+const BYTES_A_SECOND: f64 = 4e6;
+/// Cheap reads may run this far ahead of those rates, so that a few events in a row need not wait.
+const BURST: Duration = Duration::from_millis(500);
+/// However costly a read was, the next waits no longer than this, or than twice the time that it took.
+const LONGEST_REST: Duration = Duration::from_secs(3);
 const CONCURRENT_READS: usize = 8;
 const MAX_NAME_BYTES: usize = 253;
 
-/// How new a read must be to count as live.
+/// How new a read must be. Any such demand, even an empty one, lets the read be narrow.
 #[derive(Clone, Copy)]
 pub struct Live {
     /// When the target was seen to be due: the read began later.
-    pub since: Instant,
+    pub since: Option<Instant>,
     /// When its write was about to go: the read's batch had not ended.
-    pub at: Instant,
+    pub at: Option<Instant>,
 }
 
 struct Snapshot {
     index: Result<Index, Error>,
     started: Instant,
     batch_ends: Instant,
+    size: Size,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
     pages: usize,
+    /// What the server was asked for, which leaves out the pages that were shared.
+    cost: Duration,
 }
 
 impl Snapshot {
     fn serves(&self, live: Option<Live>) -> bool {
-        live.is_none_or(|live| self.started >= live.since && self.batch_ends >= live.at)
+        live.is_none_or(|live| Some(self.started) >= live.since && Some(self.batch_ends) >= live.at)
     }
 }
 
@@ -56,8 +68,8 @@ struct Reads {
     wanted: HashMap<Narrowing, usize>,
     /// How long a whole list is, as last seen.
     pages: usize,
-    /// When the next read may begin.
-    rest_ends: Option<Instant>,
+    /// When the reads so far will have been paid for.
+    paid_at: Option<Instant>,
 }
 
 impl Reads {
@@ -72,7 +84,6 @@ impl Reads {
 
 pub struct Listed {
     pub(super) job: Arc<Job>,
-    began: Instant,
     /// The second lock is held for a fetch.
     sources: Vec<(Mutex<Reads>, tokio::sync::Mutex<()>)>,
 }
@@ -83,13 +94,7 @@ pub struct Wanted<'a>(Vec<(&'a Mutex<Reads>, Narrowing)>);
 impl Listed {
     pub fn new(job: &Arc<Job>) -> Self {
         let sources = job.related.iter().map(|_| Default::default()).collect();
-        Self { job: job.clone(), began: Instant::now(), sources }
-    }
-
-    /// Any read will do whose batch had not ended at `at`, or with `None` any at all. Unlike no demand for
-    /// liveness, this lets a read be narrow.
-    pub(super) fn recent(&self, at: Option<Instant>) -> Live {
-        Live { since: self.began, at: at.unwrap_or(self.began) }
+        Self { job: job.clone(), sources }
     }
 
     pub fn get(&self, source: usize, key: &[String], live: Option<Live>) -> Answer<Arc<Bucket>> {
@@ -144,7 +149,8 @@ impl Listed {
     pub(super) fn rest_ends(&self, source: usize, key: &[String], live: Option<Live>) -> Option<Instant> {
         let reads = self.sources[source].0.lock();
         reads
-            .rest_ends
+            .paid_at
+            .and_then(|paid_at| paid_at.checked_sub(BURST))
             .filter(|end| *end > Instant::now() && reads.find(&part_for(&self.job, source, key), live).is_none())
     }
 
@@ -185,18 +191,22 @@ impl Listed {
             if live.is_some() && is_cheaper && !parts.contains(&whole) { parts } else { vec![whole] }
         };
         let store = |part: Narrowing| async move {
-            let snapshot = read(sources, source, &part).await;
+            let snapshot = read(sources, source, &part, is_for_a_write).await;
             let mut reads = reads.lock();
+            if live.is_some() {
+                reads.paid_at =
+                    Some(reads.paid_at.map_or(started, |earlier| earlier.max(started)) + snapshot.size.cost);
+            }
             if part == Narrowing::default() {
-                reads.pages = snapshot.pages;
+                reads.pages = snapshot.size.pages;
                 reads.parts.clear();
             }
             reads.parts.insert(part, snapshot);
         };
         stream::iter(parts).for_each_concurrent(CONCURRENT_READS, store).boxed().await;
-        if !self.job.related[source].is_watched() {
-            reads.lock().rest_ends = Some(Instant::now() + started.elapsed() * REST_AFTER_DEPENDENTS);
-        }
+        let latest = Instant::now() + BURST + LONGEST_REST.max(2 * started.elapsed());
+        let mut reads = reads.lock();
+        reads.paid_at = reads.paid_at.min(Some(latest));
     }
 }
 
@@ -223,37 +233,62 @@ fn part_for(job: &Job, source: usize, key: &[String]) -> Narrowing {
     Narrowing { namespace: namespace.filter(|name| is_name(name)), field: field.filter(|(_, value)| is_name(value)) }
 }
 
-async fn read(sources: &Sources, source: usize, part: &Narrowing) -> Snapshot {
-    let (started, mut pages) = (Instant::now(), 0);
-    let mut index = list(sources, source, part, &mut pages).await;
+async fn read(sources: &Sources, source: usize, part: &Narrowing, is_for_a_write: bool) -> Snapshot {
+    let mut read = Read { sources, source, part, is_for_a_write, started: Instant::now(), size: Size::default() };
+    let began = read.started;
+    let mut index = read.list().await;
     // Half a list proves nothing, so an expired token means starting over.
     if index.as_ref().is_err_and(|error| error.is(410)) {
-        index = list(sources, source, part, &mut pages).await;
+        index = read.list().await;
     }
     if let Err(error) = &index {
         warn!(job = sources.job.name, related = sources.job.related[source].name, %error, "related objects cannot be read; what rests on them is held");
         sources.denials.note(error);
     }
-    Snapshot { index, started, batch_ends: Instant::now() + BATCH.max(started.elapsed()), pages }
+    // What another job read earlier is as old as that read, and counts as live for no write.
+    let batch_ends = if read.started < began { read.started } else { Instant::now() + BATCH.max(began.elapsed()) };
+    Snapshot { index, started: read.started, batch_ends, size: read.size }
 }
 
-async fn list(sources: &Sources, source: usize, part: &Narrowing, pages: &mut usize) -> Result<Index, Error> {
-    let (job, related) = (&sources.job, &sources.job.related[source]);
-    let resources = sources.cluster.resolve(&related.selection).await?;
-    let mut indexer = Indexer::new(job, related);
-    for query in Query::covering(&related.selection, &resources, part) {
-        let mut pager =
-            sources.cluster.pages(&query, job.page_size.max(500)).hiding_namespace(part.namespace.is_some());
-        while let Some(page) = pager.next().await? {
-            *pages += 1;
-            for object in &page.objects {
-                indexer.add(object);
-                tokio::task::coop::consume_budget().await;
+/// One read of a part of a source.
+struct Read<'a> {
+    sources: &'a Sources,
+    source: usize,
+    part: &'a Narrowing,
+    is_for_a_write: bool,
+    /// When its oldest page was asked for.
+    started: Instant,
+    size: Size,
+}
+
+impl Read<'_> {
+    async fn list(&mut self) -> Result<Index, Error> {
+        let Sources { job, cluster, .. } = self.sources;
+        let (related, began) = (&job.related[self.source], Instant::now());
+        let resources = cluster.resolve(&related.selection).await?;
+        let mut indexer = Indexer::new(job, related);
+        for query in Query::covering(&related.selection, &resources, self.part) {
+            let pager = cluster.pages(&query, job.page_size.max(500)).hiding_namespace(self.part.namespace.is_some());
+            let mut pager = if self.is_for_a_write { pager } else { pager.shared() };
+            while let Some(page) = pager.next().await? {
+                self.started = self.started.min(page.read_at);
+                self.size.pages += 1;
+                if page.read_at >= began {
+                    self.size.cost += TIME_A_REQUEST + Duration::from_secs_f64(page.bytes as f64 / BYTES_A_SECOND);
+                }
+                for object in &page.objects {
+                    indexer.add(object);
+                    tokio::task::coop::consume_budget().await;
+                }
             }
         }
+        if let Some(cause) = &indexer.failure {
+            warn!(
+                job = job.name,
+                error = &**cause,
+                "a related object cannot be indexed; what could rest on it is held"
+            );
+        }
+        Ok(indexer.finish())
     }
-    if let Some(cause) = &indexer.failure {
-        warn!(job = job.name, error = &**cause, "a related object cannot be indexed; what could rest on it is held");
-    }
-    Ok(indexer.finish())
 }

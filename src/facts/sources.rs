@@ -7,9 +7,9 @@ use tokio::sync::Semaphore;
 
 use super::{Decider, Lookups};
 use crate::cluster::outbound::Outbound;
-use crate::cluster::{Address, Cluster, Denials, Error, Query};
-use crate::job::Job;
+use crate::cluster::{Address, Cluster, Denials, Error, Freshness, Planned, Query};
 use crate::job::permissions::Permission;
+use crate::job::{Job, Narrowing};
 use crate::model::Object;
 use crate::model::resource::{self, Resource, built_in};
 
@@ -55,7 +55,7 @@ impl Sources {
     pub async fn warn_of_missing_namespaces(&self) {
         let namespaces = built_in("namespaces");
         let mut missing: BTreeSet<_> = self.job.target.namespaces.iter().filter(|name| !name.contains('*')).collect();
-        let may_list = self.cluster.lacking([Permission::new("list", &namespaces, None)].into());
+        let may_list = self.cluster.lacking([Permission::new("list", &namespaces, None)].into(), Freshness::Recent);
         if missing.is_empty() || !may_list.await.is_ok_and(|lacking| lacking.is_empty()) {
             return;
         }
@@ -74,6 +74,19 @@ impl Sources {
             targets: self.targets().await?,
             related: self.job.related.iter().map(|related| related.selection.resources_in(&catalog)).collect(),
         })
+    }
+
+    /// The lists that a sweep may read.
+    pub async fn planned_lists(&self) -> Vec<Planned> {
+        let Ok(Resolved { targets, related }) = self.resolve().await else { return Vec::new() };
+        let related =
+            self.job.related.iter().zip(related).map(|(own, found)| (&own.selection, found.unwrap_or_default(), false));
+        let lists =
+            related.chain([(&self.job.target, targets, true)]).flat_map(|(selection, resources, is_certain)| {
+                let queries = Query::covering(selection, &resources, &Narrowing::default());
+                queries.into_iter().map(move |query| Planned { query, is_certain })
+            });
+        lists.collect()
     }
 
     /// How many objects are worth deciding at once, since each may wait for a lookup.

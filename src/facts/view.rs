@@ -43,14 +43,14 @@ impl View {
     /// Takes related objects only from reads that began after `since` and are still fresh, and reads
     /// only the parts of related sources that are needed.
     pub fn live(&self, since: Instant) -> Self {
-        Self { live: Some(Live { since, at: Instant::now() }), ..self.current() }
+        Self { live: Some(Live { since: Some(since), at: Some(Instant::now()) }), ..self.current() }
     }
 
     fn liveness(&self, source: usize) -> Option<Live> {
         let Some(Live { since, at }) = self.live else {
             // A sweep may go by one read of the dependents. A watch has nothing else to tell it of a change.
             let is_dependents = !self.sources.job.related[source].is_watched();
-            return is_dependents.then(|| self.listed.recent(self.watched.as_ref().map(|_| self.at)));
+            return is_dependents.then(|| Live { since: None, at: self.watched.as_ref().map(|_| self.at) });
         };
         // A one-way guard never goes stale, but it cannot speak for a target newer than itself.
         Some(Live { since, at: if self.sources.job.related[source].one_way { since } else { at } })

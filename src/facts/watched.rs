@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 use tokio::time::Instant;
 
 use super::allowance::index_entry;
+use super::listed::Live;
 use super::{Listed, Lookups, Resolved};
 use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Entry, Index, Key};
@@ -132,7 +133,7 @@ impl KnownFacts for WatchedFacts {
     fn related(&self, source: usize, key: &[String]) -> Answer<Arc<Bucket>> {
         match self.listed.job.related[source].is_watched() {
             true => self.indexes.get(source, key),
-            false => self.listed.get(source, key, Some(self.listed.recent(Some(self.at)))),
+            false => self.listed.get(source, key, Some(Live { since: None, at: Some(self.at) })),
         }
     }
 

@@ -41,6 +41,8 @@ pub struct Job {
     pub concurrency: usize,
     pub page_size: u32,
     pub max_actions: Option<u32>,
+    /// Whether its targets must keep `managedFields` and the last-applied annotation.
+    pub needs_bulk: bool,
     pub dry_run: bool,
     pub suspend: bool,
     pub library: Arc<Library>,

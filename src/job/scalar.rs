@@ -28,7 +28,7 @@ macro_rules! schema {
 }
 
 /// A string that YAML may have read as a boolean or an integer, as in `when: true` or `version: 2`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(try_from = "Value")]
 pub struct Text(pub String);
 

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::spec::{API_VERSION, KIND, Spec};
+use crate::model::LAST_APPLIED;
 use crate::model::resource::Resource;
 use crate::model::time::Time;
 
@@ -195,7 +196,7 @@ pub fn restore_empty_keys(job: &mut Value) {
             _ => {}
         }
     }
-    let applied = job["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].as_str();
+    let applied = job["metadata"]["annotations"][LAST_APPLIED].as_str();
     let applied: Value = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     if let Some(spec) = job.get_mut("spec") {
         restore(spec, &applied["spec"]);

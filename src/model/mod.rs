@@ -9,6 +9,6 @@ pub mod schema;
 mod spelling;
 pub mod time;
 
-pub use object::{Document, Object};
+pub use object::{Document, LAST_APPLIED, Object};
 pub use outline::{Outline, Place, Sketch};
 pub use spelling::nearest;

@@ -1,6 +1,7 @@
 //! An object as the API server sent it, with the little of its metadata that Sexton itself reads.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,9 +10,14 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::resource::Resource;
-use super::{Outline, Sketch};
+use super::{Outline, Place, Sketch};
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Less is not worth a copy.
+const LEAST_BULK: usize = 512;
 
 #[derive(Clone)]
 pub struct Object(Arc<Parts>);
@@ -111,6 +117,44 @@ impl Object {
         Self(Arc::new(Parts { json: Bytes::copy_from_slice(&self.json), ..Parts::clone(self) }))
     }
 
+    /// As a list of only metadata would give it.
+    pub fn only_metadata(self) -> Self {
+        if self.metadata_only { self } else { self.rebuilt(true, |_, value| Some(value.into())) }
+    }
+
+    /// Without `managedFields` and kubectl's last-applied annotation, which are often most of an object.
+    pub fn without_bulk(self) -> Self {
+        let bulky = |place: &&Place| matches!(self.text(&place.name), br#""managedFields""# | br#""annotations""#);
+        if self.outline.metadata.iter().filter(bulky).map(|place| place.value.len()).sum::<usize>() < LEAST_BULK {
+            return self;
+        }
+        self.rebuilt(self.metadata_only, |name, value| match name {
+            br#""managedFields""# => None,
+            br#""annotations""# if let Ok(mut all) = serde_json::from_slice::<BTreeMap<Cow<str>, &RawValue>>(value) => {
+                all.remove(LAST_APPLIED);
+                serde_json::to_vec(&all).ok().map(Cow::Owned)
+            }
+            _ => Some(value.into()),
+        })
+    }
+
+    /// A copy with the fields of the metadata that `keep` gives, by their names in quotes.
+    fn rebuilt(&self, metadata_only: bool, keep: impl for<'v> Fn(&[u8], &'v [u8]) -> Option<Cow<'v, [u8]>>) -> Self {
+        let field = |name: &[u8], value: &[u8]| [name, b":", value].concat();
+        let kept = self.outline.metadata.iter().filter_map(|Place { name, value }| {
+            Some(field(self.text(name), &keep(self.text(name), self.text(value))?))
+        });
+        let object = |fields: Vec<Vec<u8>>| [b"{", &*fields.join(&b','), b"}"].concat();
+        let others = self.outline.fields.iter().filter(|_| !metadata_only);
+        let mut fields: Vec<_> = others.map(|place| field(self.text(&place.name), self.text(&place.value))).collect();
+        fields.push(field(br#""metadata""#, &object(kept.collect())));
+        Self::parse(&self.resource, object(fields).into(), metadata_only).expect("its parts were read before")
+    }
+
+    fn text(&self, range: &Range<u32>) -> &[u8] {
+        &self.json[range.start as usize..range.end as usize]
+    }
+
     pub fn document(&self) -> Document<'_> {
         Document {
             json: &self.json,
@@ -131,9 +175,9 @@ impl Object {
 
     /// One field of its metadata; `None` if it is absent or of another type.
     pub fn metadata<T: DeserializeOwned>(&self, field: &str) -> Option<T> {
-        let text = |range: &Range<u32>| &self.json[range.start as usize..range.end as usize];
         let is_it = |name: &[u8]| name[1..name.len() - 1] == *field.as_bytes();
-        serde_json::from_slice(text(&self.outline.metadata.iter().find(|place| is_it(text(&place.name)))?.value)).ok()
+        let place = self.outline.metadata.iter().find(|place| is_it(self.text(&place.name)))?;
+        serde_json::from_slice(self.text(&place.value)).ok()
     }
 
     /// The namespace that it is in, or that it is.

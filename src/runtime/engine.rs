@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::approval::ApprovedJobs;
 use crate::cluster::Cluster;
-use crate::facts::{Decider, SharedWatches, Sources};
+use crate::facts::{Decider, Sources, Subscriptions};
 use crate::job::Job;
 use crate::leader::Leadership;
 use crate::state::{JobStore, Store};
@@ -15,14 +15,14 @@ pub struct Engine {
     pub cluster: Cluster,
     pub statuses: Statuses,
     pub writing: Arc<Shared>,
-    pub(super) watches: SharedWatches,
+    pub(super) subscriptions: Arc<Subscriptions>,
     pub(super) approved_jobs: ApprovedJobs,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, writing: Shared) -> Arc<Self> {
-        let (statuses, watches, approved_jobs) = Default::default();
-        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), watches, approved_jobs })
+        let (statuses, subscriptions, approved_jobs) = Default::default();
+        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), subscriptions, approved_jobs })
     }
 
     /// All that one job needs in order to read, decide and write.

@@ -32,11 +32,15 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
         status.set_problem(Problem::ResourceMissing, message(!is_transient));
     };
     let mut approval = Approval::new(&writer, &engine.approved_jobs, &lease);
+    // Only at first, so that a job that keeps failing to start delays no other.
+    let mut starting = job.watch.then(|| engine.subscriptions.starting());
     loop {
+        let starting = starting.take();
         let read = async { Ok((sources.resolve().await?, sources.cluster.schemas(job).await?)) };
         let (resolved, mistake) = match read.await {
             Ok((resolved, schemas)) => (resolved, types::check(job, &schemas).err()),
             Err(error) => {
+                drop(starting);
                 show(Activity::Stopped, Some(error));
                 sleep(POLL / 2).await;
                 continue;
@@ -44,6 +48,7 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
         };
         status.set_problem(Problem::InvalidJob, mistake.as_ref().map(ToString::to_string));
         if mistake.is_some() {
+            drop(starting);
             status.clear_figures();
             show(Activity::Stopped, None);
             // A newer CRD may have the field.
@@ -51,6 +56,7 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             continue;
         }
         if resolved.targets.is_empty() {
+            drop(starting);
             let resources = job.target.resources.join(",");
             info!(job = %job.name, resources, "the target is not installed; the job starts when it appears");
             status.clear_figures();
@@ -87,7 +93,7 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             () = resources_change(sources, &resolved) => {}
             () = approval.until_given(&look_again), if !is_approved => {}
             () = scheduler::schedule(&writer, &run_again, run) => {}
-            () = watch(&writer, &engine.watches, &resolved, lease_duration, run_requests), if job.watch => {}
+            () = watch(&writer, &engine.subscriptions, starting, &resolved, lease_duration, run_requests), if job.watch => {}
         }
     }
 }

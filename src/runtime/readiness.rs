@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::Error;
+use crate::cluster::{Error, Freshness};
 use crate::facts::{Resolved, Sources};
 use crate::job::permissions::{self, Permission};
 use crate::status::Problem;
@@ -28,9 +28,9 @@ pub async fn resources_change(sources: &Sources, resolved: &Resolved) {
 
 /// Never ends. A job that lacks a permission still runs, so that its backlog stays known.
 pub async fn check_permissions(Writer { sources, status, .. }: &Writer, checked: impl Fn(), granted: impl Fn()) {
-    let mut missing = BTreeSet::new();
+    let (mut missing, mut freshness) = (BTreeSet::new(), Freshness::Recent);
     loop {
-        match missing_permissions(sources, &missing).await {
+        match missing_permissions(sources, &missing, freshness).await {
             Ok(now_missing) => {
                 if now_missing.is_empty() && !missing.is_empty() {
                     granted();
@@ -47,18 +47,23 @@ pub async fn check_permissions(Writer { sources, status, .. }: &Writer, checked:
         checked();
         sleep(if missing.is_empty() { Duration::from_secs(1) } else { POLL }).await;
         if missing.is_empty() {
-            let _ = timeout(RECHECK_PERMISSIONS, sources.denials.next()).await;
+            let was_refused = timeout(RECHECK_PERMISSIONS, sources.denials.next()).await.is_ok();
+            freshness = if was_refused { Freshness::New } else { Freshness::Recent };
         }
     }
 }
 
 /// While some are known to be missing, only those are asked about.
-async fn missing_permissions(sources: &Sources, known: &BTreeSet<Permission>) -> Result<BTreeSet<Permission>, Error> {
+async fn missing_permissions(
+    sources: &Sources,
+    known: &BTreeSet<Permission>,
+    freshness: Freshness,
+) -> Result<BTreeSet<Permission>, Error> {
     let catalog = sources.cluster.catalog().await?;
     let asked = if known.is_empty() {
         permissions::needed(&sources.job, &|selection| selection.resources_in(&catalog).unwrap_or_default())
     } else {
         known.clone()
     };
-    sources.cluster.lacking(asked).await
+    sources.cluster.lacking(asked, freshness).await
 }

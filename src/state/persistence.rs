@@ -15,7 +15,7 @@ use super::control_map::ControlMap;
 use super::loading::{Found, load};
 use super::names::{self, SHARDS};
 use super::saver::{LIMIT_USED_UNTIL, Part, Saver};
-use crate::cluster::{Address, Cluster, Error};
+use crate::cluster::{Address, Cluster, Error, Freshness};
 use crate::job::permissions::Permission;
 use crate::leader::Leadership;
 use crate::model::time;
@@ -100,7 +100,7 @@ async fn read(cluster: &Cluster, lease: &Address) -> Result<Found, Error> {
 
 async fn check_permissions(cluster: &Cluster, lease: &Address) -> Result<(), Error> {
     // Where a review fails, the requests themselves show what is missing.
-    let lacking = cluster.lacking(names::permissions(lease)).await.unwrap_or_default();
+    let lacking = cluster.lacking(names::permissions(lease), Freshness::New).await.unwrap_or_default();
     let mut names_by_verb = BTreeMap::<_, Vec<_>>::new();
     for Permission { verb, name, .. } in lacking {
         names_by_verb.entry(verb).or_default().extend(name);

@@ -27,7 +27,7 @@ impl Lists {
     pub async fn of(sources: &Sources) -> Result<Self, Error> {
         let job = &sources.job;
         let queries = Query::covering(&job.target, &sources.targets().await?, &Narrowing::default());
-        Ok(Self(queries.iter().map(|query| sources.cluster.pages(query, job.page_size).resuming()).collect()))
+        Ok(Self(queries.iter().map(|query| sources.cluster.pages(query, job.page_size).shared().resuming()).collect()))
     }
 
     /// A list that fails is given up, and the others go on.

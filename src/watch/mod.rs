@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::archive;
-use crate::facts::{Indexes, Resolved, SharedWatches, Subscriber, View, WatchedFacts};
+use crate::facts::{Feed, Indexes, Resolved, Starting, Subscriptions, View, WatchedFacts};
 use crate::sweep::Outcome;
 use crate::write::{Budget, Pass, Writer};
 use machine::Machine;
@@ -33,7 +33,8 @@ pub type RunRequest = oneshot::Sender<Outcome>;
 /// Never ends. `lease` is how long standbys wait for a silent leader.
 pub async fn watch(
     writer: &Arc<Writer>,
-    shared_watches: &SharedWatches,
+    subscriptions: &Arc<Subscriptions>,
+    starting: Option<Starting>,
     resolved: &Resolved,
     lease: Duration,
     mut run_requests: mpsc::Receiver<RunRequest>,
@@ -50,12 +51,13 @@ pub async fn watch(
 
     let subscribe = |machine: &Machine| {
         let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
-        let subscriber = |feed| Subscriber { feed, events: sender.clone(), page_size: sources.job.page_size };
+        let feed = |number| Feed { number, events: sender.clone(), page_size: sources.job.page_size };
         let queries = machine.queries().enumerate();
-        let watches = queries.map(|(feed, query)| shared_watches.subscribe(&sources.cluster, query, subscriber(feed)));
+        let watches = queries.map(|(number, query)| subscriptions.subscribe(&sources.cluster, query, feed(number)));
         (events, watches.collect::<Vec<_>>())
     };
     let mut subscription = subscribe(&machine);
+    drop(starting);
     let (mut requests, mut run_request, mut events) = (JoinSet::new(), None::<RunRequest>, Vec::new());
     let mut ticks = interval(Duration::from_secs(1));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -332,6 +332,7 @@ impl Objects {
     fn decide(&mut self, key: &Key, object: Object, position: Position) {
         self.outdated.keys.remove(key);
         self.forget_if_replaced(key, &object);
+        let object = if self.decider.job.needs_bulk { object } else { object.without_bulk() };
         let at = if let Phase::Asking { since } = self.table.detail(key).phase { since } else { self.now.instant };
         let mut decision = match self.try_decide(&object, at) {
             Ok(decision) => decision,

@@ -52,7 +52,7 @@ async fn ready_names_missing_rights_and_the_job_recovers_when_they_are_granted()
     let user = scene.cluster.user_with(&rules).await;
     // A sweep could then fail before the missing right is known.
     let proxy = Proxy::start(&scene.cluster, &user).await;
-    proxy.inject(Fault::Delay(Duration::from_secs(1)), |request| request.is_for("selfsubjectaccessreviews"));
+    proxy.inject(Fault::Delay(Duration::from_secs(1)), |request| request.is_for("selfsubjectrulesreviews"));
     let _replica = scene.run_as(proxy.user(), "test", &[]).await;
     scene.expect("a", "False", "StateUnavailable", "configmaps").await;
 

@@ -1,6 +1,7 @@
 //! The connection to the API server. It sends each request once: retries belong above the pacer.
 
 mod discovery;
+mod reply;
 mod schemas;
 
 use std::collections::BTreeMap;
@@ -17,14 +18,18 @@ use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
 use super::error::Error;
+use super::list::PageSizes;
 use super::login::{self, Connection};
 use super::request::Request;
+use super::reviews::Reviews;
+use super::shared_pages::SharedPages;
 use crate::model::time::Time;
 use discovery::Discovered;
+pub(super) use reply::Encoded;
 use schemas::Published;
 
 pub const USER_AGENT: &str = concat!("sexton/", env!("CARGO_PKG_VERSION"));
-const MAX_REPLY_BYTES: usize = 64 << 20;
+pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 /// A little over the API server's own limit.
@@ -46,6 +51,9 @@ pub struct Cluster {
     clock: Arc<Clock>,
     discovered: Arc<tokio::sync::Mutex<Discovered>>,
     published: Arc<tokio::sync::Mutex<Published>>,
+    pub(super) shared_pages: Arc<Mutex<SharedPages>>,
+    pub(super) page_sizes: Arc<Mutex<PageSizes>>,
+    pub(super) reviews: Arc<Reviews>,
     pub stats: Arc<Stats>,
 }
 
@@ -75,6 +83,9 @@ impl Cluster {
             clock: Arc::default(),
             discovered: Arc::default(),
             published: Arc::default(),
+            shared_pages: Arc::default(),
+            page_sizes: Arc::default(),
+            reviews: Arc::default(),
             stats: Arc::default(),
         })
     }
@@ -111,15 +122,31 @@ impl Cluster {
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<http::Response<Bytes>, Error> {
+        let (head, body) = self.send_encoded(request, MAX_REPLY_BYTES).await?.into_parts();
+        Ok(http::Response::from_parts(head, body.decode(MAX_REPLY_BYTES, &request.what)?))
+    }
+
+    pub(super) async fn send_encoded(
+        &self,
+        request: &Request,
+        max_bytes: usize,
+    ) -> Result<http::Response<Encoded>, Error> {
         let limit = if request.verb == "list" { LIST_TIMEOUT } else { REQUEST_TIMEOUT };
         let started = Instant::now();
         let exchange = async {
             let (head, body) = self.open(request).await?.into_parts();
-            Ok(http::Response::from_parts(head, read(body, MAX_REPLY_BYTES, &request.what).await?))
+            let is_gzip = text(&head.headers, header::CONTENT_ENCODING) == Some("gzip");
+            let bytes = read(body, max_bytes, &request.what).await?;
+            Ok(http::Response::from_parts(head, Encoded { bytes, is_gzip }))
         };
         let result = timeout(limit, exchange).await.unwrap_or_else(|_| Err(Error::Timeout(request.what.clone())));
         self.count(request, started, &result);
         result
+    }
+
+    /// Whether to ask for large answers in gzip.
+    pub(super) fn compresses(&self) -> bool {
+        !self.config.disable_compression
     }
 
     pub(super) fn count<B>(&self, request: &Request, started: Instant, result: &Result<http::Response<B>, Error>) {

@@ -60,7 +60,11 @@ impl Cluster {
             let root = if resource.group.is_empty() { "api" } else { "apis" };
             let path = format!("/openapi/v3/{root}/{}", resource.api_version);
             let what = format!("read the schema of {resource}");
-            let request = Request { etag: document.etag.clone(), ..Request::new("get", path, what) };
+            let request = Request {
+                etag: document.etag.clone(),
+                accepts_gzip: self.compresses(),
+                ..Request::new("get", path, what)
+            };
             let attempt = || async {
                 let answer = self.send(&request).await?;
                 if answer.status() == http::StatusCode::NOT_MODIFIED {

@@ -65,6 +65,18 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
     let cascade = cascade(&spec.target.dependents, &rules, &target, &mut related)?;
     let library = builder.compiler.finish().map_err(|error| Error::of_expression(error, "spec.variables"))?;
 
+    let sends_content = |action: &Action| match action {
+        Action::Patch(_) => true,
+        Action::CreateJob { env, .. } => !env.is_empty(),
+        Action::CloudEvent { data, .. } => data.is_some(),
+        // An object of which only metadata was listed is read whole for its copy.
+        action => action.archives() && !target.metadata_only,
+    };
+    let text = written.to_string();
+    let needs_bulk = ["managedFields", "last-applied"].iter().any(|name| text.contains(name))
+        || rules.iter().any(|rule| sends_content(&rule.action))
+        || library.walks_metadata(builder.sites.iter().map(|site| &*site.syntax));
+
     let concurrency = spec.limits.concurrency.map_or(64, u32::from);
     if concurrency > MAX_CONCURRENCY {
         return Err(Error::at("spec.limits.concurrency", format!("at most {MAX_CONCURRENCY}")));
@@ -72,7 +84,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
     let job = Job {
         name: name.to_owned(),
         description: spec.description.clone(),
-        fingerprint: digest(&[&written.to_string()], 16),
+        fingerprint: digest(&[&text], 16),
         // The letter keeps YAML from reading it as a number.
         revision: format!("r{}", digest(&[&context, &written["rules"].to_string()], 10)),
         approved_by_annotation: None,
@@ -91,6 +103,7 @@ pub fn compile(name: &str, spec: &Spec, written: &Value) -> Result<Job, Error> {
         concurrency: concurrency as usize,
         page_size: spec.limits.page_size.map_or(500, u32::from),
         max_actions: spec.limits.max_actions.map(u32::from),
+        needs_bulk,
         dry_run: spec.dry_run,
         suspend: spec.suspend,
         library,

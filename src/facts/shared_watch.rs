@@ -1,12 +1,9 @@
 //! One watch for all the jobs that need it. No objects are cached here, so a job that joins later lists for itself.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::time::Instant;
@@ -25,9 +22,6 @@ const EVENTS_WHILE_JOINING: usize = 2048;
 
 type Events = BoxStream<'static, Event>;
 
-#[derive(Default)]
-pub struct SharedWatches(Mutex<HashMap<Query, Weak<SharedWatch>>>);
-
 /// The watch ends when its last handle is dropped.
 pub struct SharedWatch {
     joiners: mpsc::UnboundedSender<Subscriber>,
@@ -35,26 +29,28 @@ pub struct SharedWatch {
 }
 
 pub struct Subscriber {
-    /// Sent back with each event, to say which of a job's watches it is from.
-    pub feed: usize,
-    pub events: mpsc::Sender<(usize, Event)>,
+    /// What it needs, which the shared watch covers. It lists or watches only this if it has to do so by itself.
+    pub query: Query,
+    pub events: mpsc::Sender<Event>,
+    /// The job's own queue, which shows whether it has caught up.
+    pub backlog: mpsc::Sender<(usize, Event)>,
     pub page_size: u32,
 }
 
-impl SharedWatches {
-    pub fn subscribe(&self, cluster: &Cluster, query: &Query, subscriber: Subscriber) -> Arc<SharedWatch> {
-        let mut watches = self.0.lock();
-        watches.retain(|_, watch| watch.strong_count() > 0);
-        let shared = watches.get(query).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let (joiners, joining) = mpsc::unbounded_channel();
-            Arc::new(SharedWatch {
-                joiners,
-                _task: AbortOnDropHandle::new(tokio::spawn(share(cluster.clone(), query.clone(), joining))),
-            })
-        });
-        watches.insert(query.clone(), Arc::downgrade(&shared));
-        let _ = shared.joiners.send(subscriber);
-        shared
+impl Subscriber {
+    fn has_caught_up(&self) -> bool {
+        self.events.capacity() == self.events.max_capacity() && self.backlog.capacity() == self.backlog.max_capacity()
+    }
+}
+
+impl SharedWatch {
+    pub fn start(cluster: &Cluster, query: &Query) -> Self {
+        let (joiners, joining) = mpsc::unbounded_channel();
+        Self { joiners, _task: AbortOnDropHandle::new(tokio::spawn(share(cluster.clone(), query.clone(), joining))) }
+    }
+
+    pub fn add(&self, subscriber: Subscriber) {
+        let _ = self.joiners.send(subscriber);
     }
 }
 
@@ -70,10 +66,10 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
             Some(joiner) = joining.recv(), if !is_listing => {
                 let (sender, waiting) = mpsc::channel(EVENTS_WHILE_JOINING);
                 if let Some(error) = broken.clone() {
-                    let _ = sender.try_send((joiner.feed, Event::Broken(error)));
+                    let _ = sender.try_send(Event::Broken(error));
                 }
-                subscribers.push((Subscriber { events: sender, ..joiner }, Duration::ZERO));
-                tokio::spawn(until_unsubscribed(joiner.events, joiner.feed, join(cluster.watch(&query, joiner.page_size), waiting)));
+                subscribers.push((Subscriber { events: sender, query: joiner.query.clone(), ..joiner }, Duration::ZERO));
+                tokio::spawn(until_unsubscribed(joiner.events, join(cluster.watch(&joiner.query, joiner.page_size), waiting)));
             }
             Some(event) = events.next() => {
                 is_listing = matches!(event, Event::Listing | Event::Listed(_));
@@ -83,7 +79,7 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
                     _ => {}
                 }
                 for slow in deliver(&mut subscribers, joining.len(), &event).await {
-                    tokio::spawn(until_unsubscribed(slow.events, slow.feed, cluster.watch(&query, slow.page_size)));
+                    tokio::spawn(until_unsubscribed(slow.events, cluster.watch(&slow.query, slow.page_size)));
                 }
             }
         }
@@ -91,7 +87,7 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
 }
 
 /// The list at the start of `own`, and then what the shared watch has seen that is newer than that list.
-fn join(own: Events, shared: mpsc::Receiver<(usize, Event)>) -> Events {
+fn join(own: Events, shared: mpsc::Receiver<Event>) -> Events {
     let list = stream::unfold((Some(own), Some(shared)), async |(own, mut shared)| {
         let mut own = own?;
         let event = own.next().await?;
@@ -102,7 +98,7 @@ fn join(own: Events, shared: mpsc::Receiver<(usize, Event)>) -> Events {
     list.flatten().boxed()
 }
 
-fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<(usize, Event)>) -> Events {
+fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<Event>) -> Events {
     let mut is_new = move |event: &Event| match event {
         Event::Changed(object) | Event::Deleted(object) => {
             // Changes come in order, so after the first new one all are.
@@ -116,7 +112,7 @@ fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<(usize, Eve
         }
         _ => true,
     };
-    let events = stream::poll_fn(move |context| shared.poll_recv(context)).map(|(_, event)| event);
+    let events = stream::poll_fn(move |context| shared.poll_recv(context));
     events.filter(move |event| std::future::ready(is_new(event))).boxed()
 }
 
@@ -124,11 +120,10 @@ fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<(usize, Eve
 async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, event: &Event) -> Vec<Subscriber> {
     let (is_shared, mut slow) = (subscribers.len() + joiners > 1, Vec::new());
     for (subscriber, delay) in std::mem::take(subscribers) {
-        let has_caught_up = subscriber.events.capacity() == subscriber.events.max_capacity();
-        let delay = if is_shared && !has_caught_up { delay } else { Duration::ZERO };
+        let delay = if is_shared && !subscriber.has_caught_up() { delay } else { Duration::ZERO };
         let patience = if is_shared { MAX_DELAY.saturating_sub(delay) } else { Duration::MAX };
         let began = Instant::now();
-        match subscriber.events.send_timeout((subscriber.feed, event.clone()), patience).await {
+        match subscriber.events.send_timeout(event.clone(), patience).await {
             Ok(()) => {
                 let waited = Some(began.elapsed()).filter(|waited| *waited >= ORDINARY_WAIT);
                 match delay + waited.unwrap_or_default() {
@@ -143,8 +138,8 @@ async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, 
     slow
 }
 
-async fn until_unsubscribed(subscriber: mpsc::Sender<(usize, Event)>, feed: usize, mut events: Events) {
+async fn until_unsubscribed(subscriber: mpsc::Sender<Event>, mut events: Events) {
     while let Some(event) = tokio::select! { event = events.next() => event, () = subscriber.closed() => None } {
-        let _ = subscriber.send((feed, event)).await;
+        let _ = subscriber.send(event).await;
     }
 }

@@ -1,0 +1,84 @@
+//! Lets the jobs of one `plan` or `once` share lists. Pages are kept as they came, so large ones are compressed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::client::Encoded;
+use super::{Cluster, Query};
+
+const MAX_BYTES: usize = 16 << 20;
+/// A list that was not kept whole goes on from its last token, which the server honours for five minutes.
+const MAX_AGE: Duration = Duration::from_secs(120);
+
+/// A list that a job of the command reads.
+#[derive(Clone)]
+pub struct Planned {
+    pub query: Query,
+    /// It is a target, as opposed to a related source that no object may turn out to need.
+    pub is_certain: bool,
+}
+
+#[derive(Default)]
+pub struct SharedPages {
+    /// The lists of the job that is running and of those after it.
+    planned: Vec<Planned>,
+    /// By the token that asks for the page.
+    lists: HashMap<Query, HashMap<String, (Encoded, Instant)>>,
+    bytes: usize,
+}
+
+impl Cluster {
+    /// Before each job of a command. Pages that none of these lists can use are dropped.
+    pub fn plan_lists(&self, planned: Vec<Planned>) {
+        let mut shared = self.shared_pages.lock();
+        let is_wanted = |query: &Query| planned.iter().any(|own| query.covers(&own.query));
+        let is_recent = |pages: &HashMap<_, (_, Instant)>| pages.values().all(|(_, at)| at.elapsed() < MAX_AGE);
+        shared.retain(|query, pages| is_wanted(query) && is_recent(pages));
+        shared.planned = planned;
+    }
+}
+
+impl SharedPages {
+    /// The list to read in place of `own`: one that is kept, or else the widest that is going to be read anyway.
+    pub fn best_for(&self, own: &Query) -> Query {
+        let kept = self.lists.iter().find(|(query, pages)| query.covers(own) && pages.contains_key(""));
+        let certain = self.planned.iter().filter(|planned| planned.is_certain).map(|planned| &planned.query);
+        let widest = || certain.fold(own, |widest, other| if other.covers(widest) { other } else { widest });
+        kept.map_or_else(widest, |(query, _)| query).clone()
+    }
+
+    pub fn get(&self, query: &Query, token: &str) -> Option<(Encoded, Instant)> {
+        self.lists.get(query)?.get(token).cloned()
+    }
+
+    /// Keeps a page if a second list can use it, and there is room.
+    pub fn offer(&mut self, query: &Query, token: &str, page: Encoded, read_at: Instant) {
+        let is_wanted_again = self.planned.iter().filter(|planned| query.covers(&planned.query)).nth(1).is_some();
+        let has_its_start = token.is_empty() || self.lists.contains_key(query);
+        if is_wanted_again && has_its_start && self.bytes + page.bytes.len() <= MAX_BYTES {
+            self.bytes += page.bytes.len();
+            self.lists.entry(query.clone()).or_default().insert(token.to_owned(), (page, read_at));
+        }
+    }
+
+    pub fn forget(&mut self, query: &Query) {
+        self.retain(|other, _| other != query);
+    }
+
+    /// For a list that may not be read, and so can stand in for no other.
+    pub fn give_up(&mut self, query: &Query) {
+        self.planned.retain(|planned| planned.query != *query);
+    }
+
+    /// After a write nothing that was read is current, and nothing more is kept until the next job.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    fn retain(&mut self, keeps: impl Fn(&Query, &HashMap<String, (Encoded, Instant)>) -> bool) {
+        self.lists.retain(|query, pages| keeps(query, pages));
+        self.bytes = self.lists.values().flat_map(HashMap::values).map(|(page, _)| page.bytes.len()).sum();
+    }
+}
