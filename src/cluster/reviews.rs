@@ -18,12 +18,13 @@ use crate::job::permissions::Permission;
 const NO_NAMESPACE: &str = "sexton.dev";
 const WHAT: &str = "review our own permissions";
 const CONCURRENT_REVIEWS: usize = 4;
-/// For so long a review can show that a permission is granted. To show that one is not, it must be new.
-const GRANTS_LAST: Duration = Duration::from_secs(30);
+const RECENT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
-    /// Another job's recent review will do.
+    /// Any recent review will do, as for a mere hint.
+    Any,
+    /// A recent review will do if it grants all that is asked.
     Recent,
     /// A request has been refused, so a permission may have been withdrawn.
     New,
@@ -69,11 +70,16 @@ impl Cluster {
         freshness: Freshness,
     ) -> Result<BTreeSet<Permission>, Error> {
         let now = Instant::now();
-        let oldest_grant = now.checked_sub(GRANTS_LAST).filter(|_| freshness == Freshness::Recent).unwrap_or(now);
-        let rest = self.not_granted(NO_NAMESPACE, Vec::from_iter(permissions), oldest_grant, now).await?;
+        let recent = now.checked_sub(RECENT).unwrap_or(now);
+        let (oldest_grant, oldest_lack) = match freshness {
+            Freshness::Any => (recent, recent),
+            Freshness::Recent => (recent, now),
+            Freshness::New => (now, now),
+        };
+        let rest = self.not_granted(NO_NAMESPACE, Vec::from_iter(permissions), oldest_grant, oldest_lack).await?;
         let of_namespace = |same: Vec<Permission>| async move {
             let Rest { permissions, are_lacking } = match same[0].namespace.clone() {
-                Some(namespace) => self.not_granted(&namespace, same, oldest_grant, now).await?,
+                Some(namespace) => self.not_granted(&namespace, same, oldest_grant, oldest_lack).await?,
                 None => Rest { permissions: same, are_lacking: rest.are_lacking },
             };
             let confirm =

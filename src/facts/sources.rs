@@ -55,7 +55,7 @@ impl Sources {
     pub async fn warn_of_missing_namespaces(&self) {
         let namespaces = built_in("namespaces");
         let mut missing: BTreeSet<_> = self.job.target.namespaces.iter().filter(|name| !name.contains('*')).collect();
-        let may_list = self.cluster.lacking([Permission::new("list", &namespaces, None)].into(), Freshness::Recent);
+        let may_list = self.cluster.lacking([Permission::new("list", &namespaces, None)].into(), Freshness::Any);
         if missing.is_empty() || !may_list.await.is_ok_and(|lacking| lacking.is_empty()) {
             return;
         }

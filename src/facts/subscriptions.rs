@@ -32,15 +32,19 @@ struct Demand {
     wanted: HashMap<Query, usize>,
     /// These are forbidden, and so can serve no other.
     refused: HashSet<Query>,
+    /// These have ended their first list.
+    listed: HashSet<Query>,
 }
 
 impl Demand {
-    /// Keeps to the `current` source unless another is wider, since a move costs a list.
-    fn source_for(&self, own: &Query, current: &Query) -> Query {
+    /// Keeps to the `current` source unless another is wider, since a move costs a list. A job that is already
+    /// being served does not wait for the first list of a wider one.
+    fn source_for(&self, own: &Query, current: Option<&Query>) -> Query {
         let can_serve = |query: &&Query| self.wanted.contains_key(query) && !self.refused.contains(query);
-        let start = Some(current).filter(can_serve).unwrap_or(own);
+        let start = current.filter(can_serve).unwrap_or(own);
         let is_wider = |other: &Query, than: &Query| other.covers(than) && !than.covers(other);
-        let others = self.wanted.keys().filter(|other| other.covers(own)).filter(can_serve);
+        let is_ready = |other: &&Query| current.is_none() || self.listed.contains(other);
+        let others = self.wanted.keys().filter(|other| other.covers(own)).filter(can_serve).filter(is_ready);
         others.fold(start, |widest, other| if is_wider(other, widest) { other } else { widest }).clone()
     }
 }
@@ -63,10 +67,11 @@ pub struct Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.demand.send_if_modified(|Demand { wanted, refused }| match wanted.remove(&self.query) {
+        self.demand.send_if_modified(|Demand { wanted, refused, listed }| match wanted.remove(&self.query) {
             Some(count @ 2..) => wanted.insert(self.query.clone(), count - 1).is_some(),
             _ => {
                 refused.remove(&self.query);
+                listed.remove(&self.query);
                 true
             }
         });
@@ -101,9 +106,9 @@ impl Subscriptions {
     /// Each source begins with a list, so the job misses nothing when it is moved from one to another.
     async fn serve(self: Arc<Self>, cluster: Cluster, own: Query, demand: watch::Sender<Demand>, feed: Feed) {
         let _ = timeout(WAIT_FOR_OTHERS, self.starting.subscribe().wait_for(|count| *count == 0)).await;
-        let (mut changes, mut source) = (demand.subscribe(), own.clone());
+        let mut changes = demand.subscribe();
+        let mut source = changes.borrow_and_update().source_for(&own, None);
         loop {
-            source = changes.borrow_and_update().source_for(&own, &source);
             let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
             let _watch = self.join(
                 &cluster,
@@ -118,17 +123,17 @@ impl Subscriptions {
             loop {
                 let event = tokio::select! {
                     biased;
-                    Ok(()) = changes.changed() => match changes.borrow_and_update().source_for(&own, &source) == source {
-                        true => continue,
-                        false => break,
-                    },
+                    Ok(()) = changes.changed() => {
+                        let better = changes.borrow_and_update().source_for(&own, Some(&source));
+                        if std::mem::replace(&mut source, better) == source { continue } else { break }
+                    }
                     Some(event) = events.recv() => event,
                 };
                 let is_refusal = matches!(&event, Event::Broken(error) if error.is(403));
                 if is_refusal {
                     demand.send_if_modified(|demand| demand.refused.insert(source.clone()));
                 } else if source == own && matches!(event, Event::Watching) {
-                    demand.send_if_modified(|demand| demand.refused.remove(&own));
+                    demand.send_if_modified(|demand| demand.refused.remove(&own) | demand.listed.insert(own.clone()));
                 }
                 let event = if source == own { Some(event) } else { narrowed(event, &own).filter(|_| !is_refusal) };
                 if let Some(event) = event {

@@ -190,10 +190,14 @@ async fn a_mark_that_is_added_after_the_first_list_holds_the_delete_of_a_watch()
 }
 
 #[tokio::test]
-async fn the_rest_after_a_slow_search_comes_before_the_other_facts_are_read() {
+async fn the_rest_after_a_costly_search_comes_before_the_other_facts_are_read() {
     let site = Site::new().await;
     add_job(&site, "done").await;
-    site.proxy.inject(Fault::Delay(Duration::from_secs(2)), |request| request.is_list_of("pods"));
+    // So much to read earns the longest rest.
+    for number in 0..64 {
+        let metadata = json!({"name": format!("large-{number}"), "annotations": {"text": "x".repeat(250_000)}});
+        objects(&site, "v1", "configmaps").create(json!({"metadata": metadata})).await;
+    }
     let mut spec = watch(deleting("jobs.batch", &[&site.namespace]));
     spec["related"] = json!({"limits": {"resources": ["limitranges"], "namespaces": [site.namespace]}});
     spec["rules"][0]["when"] = json!("size(related.limits()) == 0");
@@ -201,9 +205,14 @@ async fn the_rest_after_a_slow_search_comes_before_the_other_facts_are_read() {
     eventually("the Job is deleted", async || !site.proxy.requests(Request::is_delete).is_empty()).await;
 
     let lists = |plural| site.proxy.requests(|request| request.is_list_of(plural));
-    let (searches, reread) = (lists("pods"), lists("limitranges").pop().unwrap().arrived);
-    let (first, second) = (searches[0].arrived, searches[1].arrived);
-    assert!(second - reread < reread - first, "the limits were {:?} old at the second search", second - reread);
+    let reread = lists("limitranges").pop().unwrap().arrived;
+    let searches: Vec<_> = lists("configmaps").iter().map(|list| list.arrived).filter(|at| *at > reread).collect();
+    let first_ended = lists("services")[0].arrived;
+    assert!(
+        searches[0] - reread < reread - first_ended,
+        "the limits were {:?} old at the second search",
+        searches[0] - reread
+    );
 }
 
 #[tokio::test]
