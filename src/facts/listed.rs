@@ -194,8 +194,7 @@ impl Listed {
             let snapshot = read(sources, source, &part, is_for_a_write).await;
             let mut reads = reads.lock();
             if live.is_some() {
-                reads.paid_at =
-                    Some(reads.paid_at.map_or(started, |earlier| earlier.max(started)) + snapshot.size.cost);
+                reads.paid_at = reads.paid_at.max(Some(Instant::now())).map(|from| from + snapshot.size.cost);
             }
             if part == Narrowing::default() {
                 reads.pages = snapshot.size.pages;
