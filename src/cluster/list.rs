@@ -114,9 +114,7 @@ impl Pager {
 
     /// Takes pages that another job of this command has read, and reads for the jobs to come.
     pub fn shared(self) -> Self {
-        let wider = self.cluster.shared_pages.lock().best_for(&self.query);
-        let part = (wider != self.query).then(|| self.query.clone());
-        Self { query: wider, part, is_shared: true, ..self }
+        Self { is_shared: true, ..self }
     }
 
     /// Leaves the namespace out of errors, for one that was read from an object's content.
@@ -133,6 +131,11 @@ impl Pager {
     }
 
     pub(super) async fn next_within(&mut self, attempts: u32) -> Result<Option<Page>, Error> {
+        // Chosen only now, since the pages that were kept when the sweep began may be gone.
+        if self.is_shared && self.part.is_none() && self.token.as_deref() == Some("") {
+            let wider = self.cluster.shared_pages.lock().best_for(&self.query);
+            self.part = Some(std::mem::replace(&mut self.query, wider)).filter(|own| *own != self.query);
+        }
         let mut expiries = 0;
         while let Some(token) = &self.token {
             let new_snapshot = token.is_empty() || expiries > 0;
@@ -152,12 +155,7 @@ impl Pager {
             }
             match fetched {
                 Ok((mut page, next)) => {
-                    if page.bytes > PAGE_BYTES / 8 {
-                        let fits = page.objects.len() * (PAGE_BYTES / 8 * 7) / page.bytes;
-                        self.cluster.page_sizes.lock().insert(sized, fits.max(1) as u32);
-                    } else if size < self.size && page.objects.len() >= size as usize {
-                        self.cluster.page_sizes.lock().insert(sized, size.saturating_mul(4));
-                    }
+                    self.cluster.page_sizes.lock().extend(self.better_size(size, &page).map(|size| (sized, size)));
                     self.token = next;
                     self.drop_repeats(&mut page.objects);
                     if let Some(part) = &self.part {
@@ -169,10 +167,9 @@ impl Pager {
                 Err(Error::TooLarge { .. }) if size > 1 => {
                     _ = self.cluster.page_sizes.lock().insert(sized, size.div_ceil(8))
                 }
-                // The job that needs the wider list may lack the permission for it.
+                // The wider list may be forbidden, or fail on an object that this job does not need.
                 Err(error)
-                    if error.is(403)
-                        && token.is_empty()
+                    if token.is_empty()
                         && let Some(part) = self.part.take() =>
                 {
                     self.cluster.shared_pages.lock().give_up(&std::mem::replace(&mut self.query, part));
@@ -188,6 +185,16 @@ impl Pager {
             }
         }
         Ok(None)
+    }
+
+    /// How many objects the next page should have, if this one of `size` shows that it should be another number.
+    fn better_size(&self, size: u32, page: &Page) -> Option<u32> {
+        match page.objects.len() {
+            // The server ignores the limit.
+            count if count > size as usize => None,
+            count if page.bytes > PAGE_BYTES / 8 => Some((count * (PAGE_BYTES / 8 * 7) / page.bytes).max(1) as u32),
+            count => (count == size as usize && size < self.size).then(|| size.saturating_mul(4)),
+        }
     }
 
     /// Lists come in the order of `namespace/name`, so a list that starts over can skip ahead.

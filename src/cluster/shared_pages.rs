@@ -6,10 +6,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::client::Encoded;
-use super::{Cluster, Query};
+use super::{Address, Cluster, Query};
 
 const MAX_BYTES: usize = 16 << 20;
-/// A list that was not kept whole goes on from its last token, which the server honours for five minutes.
+/// A list of all namespaces is parsed again for each one that it serves.
+const MAX_NAMESPACES_OF_A_LIST: usize = 4;
 const MAX_AGE: Duration = Duration::from_secs(120);
 
 /// A list that a job of the command reads.
@@ -43,10 +44,16 @@ impl Cluster {
 impl SharedPages {
     /// The list to read in place of `own`: one that is kept, or else the widest that is going to be read anyway.
     pub fn best_for(&self, own: &Query) -> Query {
-        let kept = self.lists.iter().find(|(query, pages)| query.covers(own) && pages.contains_key(""));
+        let is_of_one_namespace = |planned: &&Planned| {
+            let Address { resource, namespace, .. } = &planned.query.collection;
+            *resource == own.collection.resource && !namespace.is_empty()
+        };
+        let may_span = self.planned.iter().filter(is_of_one_namespace).nth(MAX_NAMESPACES_OF_A_LIST).is_none();
+        let will_do = |query: &&Query| query.covers(own) && (may_span || query.collection == own.collection);
         let certain = self.planned.iter().filter(|planned| planned.is_certain).map(|planned| &planned.query);
-        let widest = || certain.fold(own, |widest, other| if other.covers(widest) { other } else { widest });
-        kept.map_or_else(widest, |(query, _)| query).clone()
+        let widest =
+            || certain.filter(will_do).fold(own, |widest, other| if other.covers(widest) { other } else { widest });
+        self.lists.keys().find(will_do).unwrap_or_else(widest).clone()
     }
 
     pub fn get(&self, query: &Query, token: &str) -> Option<(Encoded, Instant)> {
@@ -57,7 +64,9 @@ impl SharedPages {
     pub fn offer(&mut self, query: &Query, token: &str, page: Encoded, read_at: Instant) {
         let is_wanted_again = self.planned.iter().filter(|planned| query.covers(&planned.query)).nth(1).is_some();
         let has_its_start = token.is_empty() || self.lists.contains_key(query);
-        if is_wanted_again && has_its_start && self.bytes + page.bytes.len() <= MAX_BYTES {
+        if self.bytes + page.bytes.len() > MAX_BYTES {
+            self.give_up(query);
+        } else if is_wanted_again && has_its_start {
             self.bytes += page.bytes.len();
             self.lists.entry(query.clone()).or_default().insert(token.to_owned(), (page, read_at));
         }
@@ -67,8 +76,9 @@ impl SharedPages {
         self.retain(|other, _| other != query);
     }
 
-    /// For a list that may not be read, and so can stand in for no other.
+    /// For a list that fails or is too large to keep, and so can stand in for no other.
     pub fn give_up(&mut self, query: &Query) {
+        self.forget(query);
         self.planned.retain(|planned| planned.query != *query);
     }
 

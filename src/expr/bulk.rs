@@ -5,7 +5,7 @@ use cel::common::ast::{EntryExpr, Expr as Ast, LiteralValue, operators as op};
 
 use super::{Library, Syntax};
 
-/// These hold the bulk. Picking one key from them by a name that is spelt out does not show it.
+/// These hold the bulk. Picking one key from them does not show it, unless the job spells that key out.
 const HOLDERS: [&str; 2] = ["metadata", "annotations"];
 
 impl Library {

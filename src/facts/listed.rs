@@ -44,6 +44,8 @@ struct Snapshot {
     index: Result<Index, Error>,
     started: Instant,
     batch_ends: Instant,
+    /// Some of it was read for an earlier job, and so before this job's targets.
+    is_borrowed: bool,
     size: Size,
 }
 
@@ -105,6 +107,10 @@ impl Listed {
             },
             None => Answer::Pending,
         }
+    }
+
+    pub(super) fn is_borrowed(&self, source: usize, key: &[String]) -> bool {
+        self.sources[source].0.lock().find(&part_for(&self.job, source, key), None).is_some_and(|read| read.is_borrowed)
     }
 
     /// Whether a list failed with a transient error.
@@ -244,9 +250,9 @@ async fn read(sources: &Sources, source: usize, part: &Narrowing, is_for_a_write
         warn!(job = sources.job.name, related = sources.job.related[source].name, %error, "related objects cannot be read; what rests on them is held");
         sources.denials.note(error);
     }
-    // What another job read earlier is as old as that read, and counts as live for no write.
-    let batch_ends = if read.started < began { read.started } else { Instant::now() + BATCH.max(began.elapsed()) };
-    Snapshot { index, started: read.started, batch_ends, size: read.size }
+    let is_borrowed = read.started < began;
+    let batch_ends = if is_borrowed { read.started } else { Instant::now() + BATCH.max(began.elapsed()) };
+    Snapshot { index, started: read.started, batch_ends, is_borrowed, size: read.size }
 }
 
 /// One read of a part of a source.

@@ -38,6 +38,16 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
+    fn is_concerned_by(&self, event: &Event) -> bool {
+        let namespace = &self.query.collection.namespace;
+        match event {
+            Event::Listed(object) | Event::Changed(object) | Event::Deleted(object) => {
+                namespace.is_empty() || *namespace == object.namespace
+            }
+            _ => true,
+        }
+    }
+
     fn has_caught_up(&self) -> bool {
         self.events.capacity() == self.events.max_capacity() && self.backlog.capacity() == self.backlog.max_capacity()
     }
@@ -58,7 +68,8 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
     tokio::time::sleep(GATHER).await;
     let first = std::iter::from_fn(|| joining.try_recv().ok());
     let mut subscribers: Vec<_> = first.map(|subscriber| (subscriber, Duration::ZERO)).collect();
-    let page_size = subscribers.iter().map(|(subscriber, _)| subscriber.page_size).min().unwrap_or(1);
+    let owners = subscribers.iter().filter(|(subscriber, _)| subscriber.query == query);
+    let page_size = owners.map(|(subscriber, _)| subscriber.page_size).min().unwrap_or(500);
     let mut events = cluster.watch(&query, page_size);
     let (mut is_listing, mut broken) = (true, None);
     loop {
@@ -116,26 +127,31 @@ fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<Event>) -> 
     events.filter(move |event| std::future::ready(is_new(event))).boxed()
 }
 
-/// Each subscriber comes with how long it has kept the others waiting. Takes out those that are too slow.
+/// Each subscriber comes with how long its job has kept the others waiting. Takes out those of the jobs that are too slow.
 async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, event: &Event) -> Vec<Subscriber> {
-    let (is_shared, mut slow) = (subscribers.len() + joiners > 1, Vec::new());
-    for (subscriber, delay) in std::mem::take(subscribers) {
-        let delay = if is_shared && !subscriber.has_caught_up() { delay } else { Duration::ZERO };
-        let patience = if is_shared { MAX_DELAY.saturating_sub(delay) } else { Duration::MAX };
-        let began = Instant::now();
-        match subscriber.events.send_timeout(event.clone(), patience).await {
-            Ok(()) => {
-                let waited = Some(began.elapsed()).filter(|waited| *waited >= ORDINARY_WAIT);
-                match delay + waited.unwrap_or_default() {
-                    delay if is_shared && delay >= MAX_DELAY => slow.push(subscriber),
-                    delay => subscribers.push((subscriber, delay)),
-                }
-            }
-            Err(SendTimeoutError::Timeout(_)) => slow.push(subscriber),
-            Err(SendTimeoutError::Closed(_)) => {}
+    subscribers.retain(|(subscriber, _)| !subscriber.events.is_closed());
+    let is_same_job = |a: &Subscriber, b: &Subscriber| a.backlog.same_channel(&b.backlog);
+    let is_shared = joiners > 0 || subscribers.windows(2).any(|pair| !is_same_job(&pair[0].0, &pair[1].0));
+    for place in 0..subscribers.len() {
+        let (subscriber, delay) = &mut subscribers[place];
+        if *delay >= MAX_DELAY || !subscriber.is_concerned_by(event) {
+            continue;
+        }
+        if !is_shared || subscriber.has_caught_up() {
+            *delay = Duration::ZERO;
+        }
+        let (patience, began) = (if is_shared { MAX_DELAY - *delay } else { Duration::MAX }, Instant::now());
+        let total = match subscriber.events.send_timeout(event.clone(), patience).await {
+            Err(SendTimeoutError::Timeout(_)) => MAX_DELAY,
+            _ if is_shared && began.elapsed() >= ORDINARY_WAIT => *delay + began.elapsed(),
+            _ => continue,
+        };
+        let job = subscriber.backlog.clone();
+        for (_, delay) in subscribers.iter_mut().filter(|(other, _)| other.backlog.same_channel(&job)) {
+            *delay = total;
         }
     }
-    slow
+    subscribers.extract_if(.., |(_, delay)| *delay >= MAX_DELAY).map(|(subscriber, _)| subscriber).collect()
 }
 
 async fn until_unsubscribed(subscriber: mpsc::Sender<Event>, mut events: Events) {

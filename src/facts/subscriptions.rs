@@ -30,7 +30,7 @@ pub struct Subscriptions {
 struct Demand {
     /// How many subscriptions each query has.
     wanted: HashMap<Query, usize>,
-    /// These are forbidden, and so can serve no other.
+    /// These are forbidden or cannot be listed, and so can serve no other.
     refused: HashSet<Query>,
     /// These have ended their first list.
     listed: HashSet<Query>,
@@ -110,6 +110,7 @@ impl Subscriptions {
         let mut source = changes.borrow_and_update().source_for(&own, None);
         loop {
             let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
+            let (mut is_listing, mut failed_lists) = (false, 0);
             let _watch = self.join(
                 &cluster,
                 &source,
@@ -129,7 +130,14 @@ impl Subscriptions {
                     }
                     Some(event) = events.recv() => event,
                 };
-                let is_refusal = matches!(&event, Event::Broken(error) if error.is(403));
+                match event {
+                    Event::Listing => is_listing = true,
+                    Event::Synced(_) => (is_listing, failed_lists) = (false, 0),
+                    Event::Broken(_) => failed_lists += u32::from(std::mem::take(&mut is_listing)),
+                    _ => {}
+                }
+                // A wide list may fail on an object that a narrow one does not have.
+                let is_refusal = matches!(&event, Event::Broken(error) if error.is(403) || failed_lists > 1);
                 if is_refusal {
                     demand.send_if_modified(|demand| demand.refused.insert(source.clone()));
                 } else if source == own && matches!(event, Event::Watching) {
@@ -159,12 +167,8 @@ impl Subscriptions {
 
 /// What a watch of `query` would have said, given this event of a wider one.
 fn narrowed(event: Event, query: &Query) -> Option<Event> {
-    let namespace = &query.collection.namespace;
     match event {
         Event::Listed(object) => query.pick(object).map(Event::Listed),
-        Event::Changed(object) | Event::Deleted(object) if !namespace.is_empty() && object.namespace != *namespace => {
-            None
-        }
         // It may just have lost a label. A job takes no notice of the end of an object that it does not have.
         Event::Changed(object) => Some(query.pick(object.clone()).map_or(Event::Deleted(object), Event::Changed)),
         other => Some(other),

@@ -117,10 +117,15 @@ impl View {
         }
     }
 
-    /// Whether any of these facts comes from a watch that may be missing changes.
+    /// Whether any of these facts comes from a watch that may be missing changes, or from an earlier job's list.
     pub fn is_stale(&self, asked: &[Question]) -> bool {
-        let is_stale = |source| self.watched.as_ref().is_some_and(|watched| !watched.is_current(source));
-        asked.iter().any(|question| matches!(question.source, Source::Related(source) if is_stale(source)))
+        let is_stale = |source, key| match &self.watched {
+            Some(watched) => !watched.is_current(source),
+            None => self.listed.is_borrowed(source, key),
+        };
+        asked
+            .iter()
+            .any(|question| matches!(question.source, Source::Related(source) if is_stale(source, &question.key)))
     }
 
     /// While the result lives, a live read for any other write also covers these facts.
