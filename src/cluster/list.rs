@@ -168,7 +168,7 @@ impl Pager {
                     _ = self.cluster.page_sizes.lock().insert(sized, size.div_ceil(8))
                 }
                 // The wider list may be forbidden, or fail on an object that this job does not need.
-                Err(error)
+                Err(_)
                     if token.is_empty()
                         && let Some(part) = self.part.take() =>
                 {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::{Fault, Gate, Proxy};
 
-use super::scene::{EVERYTHING, Scene, aimed_at, in_set, reports};
+use super::scene::{EVERYTHING, Scene, aimed_at, in_set, reports, scope};
 use crate::SEXTON;
 use crate::watching::lists;
 
@@ -92,11 +92,20 @@ async fn once_shares_a_list_until_a_job_writes_and_the_next_job_sees_the_write()
 }
 
 #[tokio::test]
-async fn the_read_before_a_delete_is_not_served_from_the_pages_of_an_earlier_job() {
+async fn a_job_is_planned_although_the_list_that_would_cover_it_fails() {
+    let scene = Scene::new().await;
+    scene.add("job-1", reports(json!({"namespaces": [scene.namespace]})));
+    scene.add("job-2", reports(json!({})));
+    scene.proxy.inject(Fault::status(400), |request| request.is_list_of("widgets") && scope(request) == EVERYTHING);
+    scene.sexton(&["plan", scene.folder()]).await.exits(1).says("job-1: 5 objects");
+}
+
+/// The first job lists the users, and then `a-000` gets one. The second has `action` for `a-000` and `a-001`.
+async fn assert_a_late_user_holds(action: Value) {
     let (scene, gate) = (Scene::new().await, Gate::default());
     let users = scene.users().await;
     scene.add("job-1", reports(json!({"resources": [users.resource.name()]})));
-    scene.add("job-2", users.guard(json!({"when": "object.metadata.name in ['a-000', 'a-001']"})));
+    scene.add("job-2", users.guard(json!({"when": "object.metadata.name in ['a-000', 'a-001']", "action": action})));
     scene.proxy.inject(Fault::HoldAnswer(gate.clone()), |request| request.is_list_of("users"));
     let add_a_user_that_the_first_list_lacks = async {
         gate.wait_for(1).await;
@@ -106,5 +115,16 @@ async fn the_read_before_a_delete_is_not_served_from_the_pages_of_an_earlier_job
     let args = ["once", scene.folder()];
     let (output, ()) = tokio::join!(scene.sexton(&args), add_a_user_that_the_first_list_lacks);
     output.exits(0).says("job-1: 0 objects").says("in-use");
-    assert_eq!(scene.deletes(), ["a-001"]);
+    let writes = scene.proxy.requests(|request| request.is_for("widgets") && request.method != "GET");
+    assert_eq!(writes.iter().map(|write| write.name()).collect::<Vec<_>>(), ["a-001"]);
+}
+
+#[tokio::test]
+async fn the_read_before_a_delete_is_not_served_from_the_pages_of_an_earlier_job() {
+    assert_a_late_user_holds(json!({"delete": {}})).await;
+}
+
+#[tokio::test]
+async fn a_write_that_takes_nothing_away_does_not_rest_on_the_pages_of_an_earlier_job() {
+    assert_a_late_user_holds(json!({"label": {"set": {"unused": "'true'"}}})).await;
 }
