@@ -36,6 +36,8 @@ const STACK_BYTES: usize = 32 << 20;
 /// The work is waiting for the API server. A second thread keeps one job from delaying another; for a
 /// single sweep it would only add hand-offs.
 const SERVICE_THREADS: usize = 2;
+/// Over HTTP/1.1 each watch takes a file. Exec plugins inherit the limit, and some are slow under a huge one.
+const OPEN_FILES: u64 = 1 << 16;
 const LAST_LOG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// An event-driven job runner for Kubernetes: safe, fast cleanup written as YAML.
@@ -117,6 +119,9 @@ pub fn main() -> ExitCode {
         global.log_format,
         global.log_level.unwrap_or(if has_bar { LevelFilter::WARN } else { LevelFilter::INFO }),
     );
+    if let Err(error) = rlimit::increase_nofile_limit(OPEN_FILES) {
+        tracing::debug!(%error, "cannot raise the limit of open files");
+    }
     let is_service = matches!(command, Command::Run(_));
     let mut builder = if is_service { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.worker_threads(SERVICE_THREADS).thread_stack_size(STACK_BYTES).enable_all().build();

@@ -148,7 +148,7 @@ fn campaign(
     release: oneshot::Receiver<()>,
 ) -> oneshot::Receiver<Outcome> {
     let elect = async move {
-        let lock = ClusterLock { cluster: replica.engine.cluster.separate()?, address: replica.lease.clone() };
+        let lock = ClusterLock { cluster: replica.engine.cluster.separate(), address: replica.lease.clone() };
         let election = Election::new(lock, replica.identity.clone(), timings, replica.standing.clone());
         election.run(|leadership| drop(leaderships.send(leadership)), release.map(drop)).await;
         Ok(())

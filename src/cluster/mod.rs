@@ -12,6 +12,7 @@ mod query;
 mod request;
 mod reviews;
 mod shared_pages;
+mod transport;
 mod watch;
 mod write;
 

@@ -1,20 +1,17 @@
 //! Calls to services outside the cluster's API: only to allowed hosts, with no redirects and no proxy.
 
 use std::str::FromStr;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Uri, header};
-use http_body_util::Full;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use kube::config::Config;
 
 use super::Error;
 use super::client::{USER_AGENT, read, retry_after};
 use super::error::root_cause;
+use super::transport::{Body, Dialer, Http1};
 
 /// `HOST:PORT`, in lower case.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,13 +36,11 @@ impl FromStr for Host {
     }
 }
 
-type Https = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
-
 #[derive(Default)]
 pub struct Outbound {
     allowed: Vec<Host>,
     /// Made on first use: loading the system's roots takes time and memory.
-    client: OnceLock<Https>,
+    client: OnceLock<Result<Http1, String>>,
 }
 
 impl Outbound {
@@ -113,16 +108,16 @@ impl Outbound {
         body: Bytes,
         accepts: fn(u16) -> bool,
         what: &str,
-    ) -> Result<hyper::body::Incoming, Error> {
-        let request = request.header(header::USER_AGENT, USER_AGENT).body(Full::new(body));
+    ) -> Result<Body, Error> {
+        let request = request.header(header::USER_AGENT, USER_AGENT).body(body);
         let request = request.map_err(|_| {
             Error::Config(format!("cannot {what}: the URL is too long, or the token is not one line of text"))
         })?;
         self.check(request.uri())?;
         let server = Host::of(request.uri()).0;
-        let client = self.client.get_or_init(connect);
-        let response =
-            client.request(request).await.map_err(|error| Error::Unreachable { server, cause: root_cause(&error) })?;
+        let unreachable = |cause| Error::Unreachable { server: server.clone(), cause };
+        let client = self.client.get_or_init(connect).as_ref().map_err(|cause| unreachable(cause.clone()))?;
+        let response = client.send(request).await.map_err(|error| unreachable(root_cause(&error)))?;
         match response.status().as_u16() {
             code if accepts(code) => Ok(response.into_body()),
             code => Err(Error::refused(what, code, retry_after(response.headers()), &[])),
@@ -130,12 +125,7 @@ impl Outbound {
     }
 }
 
-fn connect() -> Https {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    #[allow(deprecated, reason = "kube is on ring, and a second provider in one process panics")]
-    let tls = rustls::ClientConfig::builder().with_root_certificates(roots);
-    let connector =
-        HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth()).https_or_http().enable_http1();
-    Client::builder(TokioExecutor::new()).build(connector.build())
+/// The default settings trust the system's roots and name no proxy.
+fn connect() -> Result<Http1, String> {
+    Ok(Http1::new(Arc::new(Dialer::new(&Config::new(Uri::default()), None)?)))
 }

@@ -97,7 +97,7 @@ impl Request {
         Self { body: body.to_string().into_bytes(), ..self }
     }
 
-    pub fn to_http(&self) -> Result<http::Request<kube::client::Body>, Error> {
+    pub fn to_http(&self) -> Result<http::Request<bytes::Bytes>, Error> {
         let (method, content_type) = match self.verb {
             "create" => (Method::POST, "application/json"),
             "update" => (Method::PUT, "application/json"),
@@ -116,8 +116,10 @@ impl Request {
         if let Some(etag) = &self.etag {
             request = request.header(http::header::IF_NONE_MATCH, etag);
         }
-        request
-            .body(self.body.clone().into())
-            .map_err(|_| Error::Config(format!("cannot {}: the name is too long for a URL", self.what)))
+        request.body(self.body.clone().into()).map_err(|_| self.too_long())
+    }
+
+    pub fn too_long(&self) -> Error {
+        Error::Config(format!("cannot {}: the name is too long for a URL", self.what))
     }
 }

@@ -9,6 +9,7 @@ mod cascade;
 mod cel;
 mod chart;
 mod clock;
+mod connections;
 mod control_plane;
 mod cronjob;
 mod csi_node_selector;

@@ -3,6 +3,7 @@
 mod discovery;
 mod reply;
 mod schemas;
+mod session;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,22 +12,23 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use kube::config::Config;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
-use super::error::Error;
+use super::error::{Error, root_cause};
 use super::list::PageSizes;
-use super::login::{self, Connection};
+use super::login::{self, Connection, Login};
 use super::request::Request;
 use super::reviews::Reviews;
 use super::shared_pages::SharedPages;
+use super::transport::{Body, Traffic};
 use crate::model::time::Time;
 use discovery::Discovered;
 pub(super) use reply::Encoded;
 use schemas::Published;
+use session::Session;
 
 pub const USER_AGENT: &str = concat!("sexton/", env!("CARGO_PKG_VERSION"));
 pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -34,7 +36,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
 /// A little over the API server's own limit.
 const LIST_TIMEOUT: Duration = Duration::from_secs(65);
-const LOGIN_PAUSE: Duration = Duration::from_secs(1);
 pub(super) const READ_ATTEMPTS: u32 = 8;
 
 /// Requests by verb and status code; code 0 is "no answer".
@@ -47,7 +48,7 @@ type Spent = (u64, Duration);
 #[derive(Clone)]
 pub struct Cluster {
     config: Arc<Config>,
-    session: Arc<Mutex<Session>>,
+    session: Arc<Session>,
     clock: Arc<Clock>,
     discovered: Arc<tokio::sync::Mutex<Discovered>>,
     published: Arc<tokio::sync::Mutex<Published>>,
@@ -57,29 +58,17 @@ pub struct Cluster {
     pub stats: Arc<Stats>,
 }
 
-struct Session {
-    client: kube::Client,
-    /// No new login begins before then.
-    kept_until: Instant,
-}
-
-impl Session {
-    fn start(config: &Config) -> Result<Arc<Mutex<Self>>, Error> {
-        Ok(Arc::new(Mutex::new(Self { client: login::client(config)?, kept_until: Instant::now() })))
-    }
-}
-
 impl Cluster {
     pub async fn connect(connection: &Connection) -> Result<Self, Error> {
         let mut config = login::configure(connection)
             .await
             .map_err(|cause| Error::Config(format!("cannot load the kubeconfig: {cause}")))?;
-        config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
+        let config = Arc::new(config);
         Ok(Self {
-            session: Session::start(&config)?,
-            config: Arc::new(config),
+            session: Session::new(Login::start(config.clone()).await?),
+            config,
             clock: Arc::default(),
             discovered: Arc::default(),
             published: Arc::default(),
@@ -91,8 +80,8 @@ impl Cluster {
     }
 
     /// The same cluster over connections of its own, driven by the current runtime.
-    pub fn separate(&self) -> Result<Self, Error> {
-        Ok(Self { session: Session::start(&self.config)?, ..self.clone() })
+    pub fn separate(&self) -> Self {
+        Self { session: Session::new(self.session.login.clone()), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -162,17 +151,16 @@ impl Cluster {
 
     /// The answer's head, with its body still to be read.
     pub(super) async fn open(&self, request: &Request) -> Result<http::Response<Body>, Error> {
-        let client = self.session.lock().client.clone();
-        let sent = Instant::now();
-        let response = match client.send(request.to_http()?).await {
-            Ok(response) => response,
-            Err(error) => {
-                if client.valid_until().is_some_and(|expiry| expiry.as_second() <= self.now().timestamp()) {
-                    self.log_in_again().await;
-                }
-                return Err(self.unreachable(login::explain(&self.config, &error)));
-            }
+        let mut outgoing = request.to_http()?;
+        self.session.login.sign(&mut outgoing).await.map_err(|_| request.too_long())?;
+        let traffic = match request.verb {
+            "watch" => Traffic::Watch,
+            "list" => Traffic::List,
+            _ => Traffic::Short,
         };
+        let sent = Instant::now();
+        let response = self.session.pool().send(outgoing, traffic).await;
+        let response = response.map_err(|error| self.unreachable(root_cause(&error)))?;
         let code = response.status().as_u16();
         if response.status().is_success() || code == 304 {
             if let Some(date) = text(response.headers(), header::DATE) {
@@ -181,7 +169,7 @@ impl Cluster {
             return Ok(response);
         }
         if code == 401 {
-            self.log_in_again().await;
+            self.session.login.renew().await;
         }
         let retry_after = retry_after(response.headers());
         let body = read(response.into_body(), 1 << 20, &request.what).await.unwrap_or_default();
@@ -190,29 +178,6 @@ impl Cluster {
 
     pub(super) fn unreachable(&self, cause: String) -> Error {
         Error::Unreachable { server: login::server(&self.config), cause }
-    }
-
-    /// Reads the token file, or runs the exec plugin, again: credentials rotate. A slow plugin
-    /// holds up this request alone.
-    async fn log_in_again(&self) {
-        {
-            let mut session = self.session.lock();
-            if Instant::now() < session.kept_until {
-                return;
-            }
-            session.kept_until = Instant::now() + login::time_limit();
-        }
-        let (session, config) = (self.session.clone(), self.config.clone());
-        let renewal = tokio::task::spawn_blocking(move || {
-            let fresh = login::client(&config);
-            let mut session = session.lock();
-            session.kept_until = Instant::now() + LOGIN_PAUSE;
-            match fresh {
-                Ok(client) => session.client = client,
-                Err(error) => tracing::warn!(%error, "cannot renew the login"),
-            }
-        });
-        let _ = renewal.await;
     }
 }
 

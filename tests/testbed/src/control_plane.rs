@@ -43,6 +43,8 @@ pub(crate) struct Servers {
     api_server_flags: Vec<String>,
     audit: AuditLog,
     pub(crate) users: Users,
+    /// The API server's own. Its key is beside it.
+    pub(crate) certificate: PathBuf,
 }
 
 struct Etcd {
@@ -146,7 +148,8 @@ impl Servers {
         let dir = scratch_dir().display().to_string();
         let etcd_url = format!("http://127.0.0.1:{}", free_port());
         let port = free_port();
-        let users = Users::new(format!("https://127.0.0.1:{port}"), format!("{dir}/apiserver.crt"));
+        let certificate = format!("{dir}/apiserver.crt");
+        let users = Users::new(format!("https://127.0.0.1:{port}"), certificate.clone());
 
         let mut flags = vec![
             format!("--etcd-servers={etcd_url}"),
@@ -185,6 +188,7 @@ impl Servers {
             api_server_flags: flags,
             audit: AuditLog::new(audit_log.into()),
             users,
+            certificate: certificate.into(),
         };
         servers.etcd.spawn();
         servers.spawn_api_server();

@@ -23,11 +23,12 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
 
 use self::body::{Body, Chunks, Flow};
 pub use self::fault::{Fault, Gate, Request};
 use crate::jiff::Timestamp;
-use crate::{ControlPlane, User, control_plane};
+use crate::{ControlPlane, User, control_plane, tls_acceptor};
 
 type Rule = Box<dyn FnMut(&Request) -> Fault + Send>;
 
@@ -52,6 +53,16 @@ struct State {
 
 impl Proxy {
     pub async fn start(cluster: &ControlPlane, user: &User) -> Self {
+        Self::listen(cluster, user, None).await
+    }
+
+    /// As [`Self::start`], but over HTTPS, so that clients send their tokens. It speaks only HTTP/1.1.
+    /// Its kubeconfig does not check the certificate, so it works on a false clock too.
+    pub async fn start_with_tls(cluster: &ControlPlane, user: &User) -> Self {
+        Self::listen(cluster, user, Some(tls_acceptor(&cluster.servers.certificate, &[]))).await
+    }
+
+    async fn listen(cluster: &ControlPlane, user: &User, acceptor: Option<TlsAcceptor>) -> Self {
         let config = control_plane::config(user).await.expect("read the kubeconfig");
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
@@ -67,10 +78,14 @@ impl Proxy {
             watches: Mutex::default(),
         });
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("listen on loopback");
-        let url = format!("http://{}", listener.local_addr().expect("a bound address"));
+        let address = listener.local_addr().expect("a bound address");
+        let entry = match acceptor {
+            Some(_) => json!({"server": format!("https://{address}"), "insecure-skip-tls-verify": true}),
+            None => json!({"server": format!("http://{address}")}),
+        };
         Self {
-            user: User::new(&user.name, &user.token, &json!({"server": url})),
-            server: tokio::spawn(serve(listener, state.clone())),
+            user: User::new(&user.name, &user.token, &entry),
+            server: tokio::spawn(serve(listener, acceptor, state.clone())),
             state,
         }
     }
@@ -129,14 +144,21 @@ impl Drop for Proxy {
     }
 }
 
-async fn serve(listener: TcpListener, state: Arc<State>) {
+async fn serve(listener: TcpListener, acceptor: Option<TlsAcceptor>, state: Arc<State>) {
     let mut connections = JoinSet::new();
     while let Ok((socket, _)) = listener.accept().await {
         let _ = socket.set_nodelay(true);
         let state = state.clone();
         // An error from the handler makes hyper drop the connection.
         let service = service_fn(move |request| state.clone().handle(request));
-        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+        let (acceptor, http) = (acceptor.clone(), http1::Builder::new());
+        connections.spawn(async move {
+            match acceptor {
+                Some(tls) => http.serve_connection(TokioIo::new(tls.accept(socket).await?), service).await?,
+                None => http.serve_connection(TokioIo::new(socket), service).await?,
+            }
+            anyhow::Ok(())
+        });
         while connections.try_join_next().is_some() {}
     }
 }

@@ -1,0 +1,119 @@
+//! From a kubeconfig to requests that carry a current login. No message holds a credential.
+
+mod credentials;
+mod headers;
+mod kubeconfig;
+mod plugin;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use chrono::{DateTime, TimeDelta, Utc};
+use http::{HeaderMap, Request, header};
+use kube::config::Config;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use super::error::Error;
+use super::transport::{Dialer, without_password};
+use credentials::Credentials;
+pub use kubeconfig::Connection;
+pub(super) use kubeconfig::configure;
+
+/// Credentials are renewed this long before they expire, while requests go on with the old ones.
+const RENEW_AHEAD: TimeDelta = TimeDelta::seconds(10);
+const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
+
+pub(super) struct Login {
+    config: Arc<Config>,
+    /// What each request's path is appended to.
+    base_url: String,
+    headers: HeaderMap,
+    current: Mutex<Arc<Current>>,
+    /// Locked during a renewal. No other begins before the time that it holds.
+    renewal: Arc<tokio::sync::Mutex<Instant>>,
+}
+
+struct Current {
+    credentials: Credentials,
+    /// It presents the client certificate, and is replaced only together with that.
+    dialer: Arc<Dialer>,
+}
+
+impl Login {
+    pub async fn start(config: Arc<Config>) -> Result<Arc<Self>, Error> {
+        let failed = |cause| Error::Config(format!("cannot log in to {}: {cause}", server(&config)));
+        Ok(Arc::new(Self {
+            base_url: without_password(&config.cluster_url).trim_end_matches('/').to_owned(),
+            headers: headers::for_every_request(&config).map_err(failed)?,
+            current: Mutex::new(Current::obtain(&config, None).await.map_err(failed)?),
+            renewal: Arc::new(Instant::now().into()),
+            config,
+        }))
+    }
+
+    /// Completes a request that has only a path.
+    pub async fn sign(self: &Arc<Self>, request: &mut Request<Bytes>) -> Result<(), http::uri::InvalidUri> {
+        if self.expires_by(Utc::now() + RENEW_AHEAD) {
+            self.begin_renewal();
+        }
+        if self.expires_by(Utc::now()) {
+            drop(self.renewal.lock().await);
+        }
+        let current = self.current.lock().clone();
+        *request.uri_mut() = format!("{}{}", self.base_url, request.uri()).parse()?;
+        request.headers_mut().extend(self.headers.clone());
+        if let Some(authorization) = &current.credentials.authorization {
+            request.headers_mut().insert(header::AUTHORIZATION, authorization.clone());
+        }
+        Ok(())
+    }
+
+    pub fn dialer(&self) -> Arc<Dialer> {
+        self.current.lock().dialer.clone()
+    }
+
+    /// Reads the files, or runs the exec plugin, again: credentials rotate. A slow plugin holds up this caller alone.
+    pub async fn renew(self: &Arc<Self>) {
+        if let Some(renewal) = self.begin_renewal() {
+            let _ = renewal.await;
+        }
+    }
+
+    fn expires_by(&self, time: DateTime<Utc>) -> bool {
+        self.current.lock().credentials.expiry.is_some_and(|expiry| expiry <= time)
+    }
+
+    /// A renewal is a task of its own, so that it outlasts a request that times out.
+    fn begin_renewal(self: &Arc<Self>) -> Option<JoinHandle<()>> {
+        let mut not_before = self.renewal.clone().try_lock_owned().ok().filter(|time| **time <= Instant::now())?;
+        let login = self.clone();
+        Some(tokio::spawn(async move {
+            let previous = login.current.lock().clone();
+            match Current::obtain(&login.config, Some(&previous)).await {
+                Ok(fresh) => *login.current.lock() = fresh,
+                Err(error) => tracing::warn!(%error, "cannot renew the login"),
+            }
+            *not_before = Instant::now() + RENEWAL_PAUSE;
+        }))
+    }
+}
+
+impl Current {
+    async fn obtain(config: &Config, previous: Option<&Self>) -> Result<Arc<Self>, String> {
+        let credentials = Credentials::obtain(config, previous.map(|previous| &previous.credentials)).await?;
+        let dialer = match previous.filter(|previous| previous.credentials.identity == credentials.identity) {
+            Some(previous) => previous.dialer.clone(),
+            None => Arc::new(Dialer::new(config, credentials.identity.as_ref())?),
+        };
+        Ok(Arc::new(Self { credentials, dialer }))
+    }
+}
+
+/// The server and any proxy, without the passwords that their URLs may hold.
+pub(super) fn server(config: &Config) -> String {
+    let proxy = config.proxy_url.as_ref().map(|proxy| format!(" through the proxy {}", without_password(proxy)));
+    without_password(&config.cluster_url) + &proxy.unwrap_or_default()
+}

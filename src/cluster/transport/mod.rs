@@ -1,0 +1,40 @@
+//! Carries requests to a server: TCP, proxies, TLS, and a pool of HTTP/2 or HTTP/1.1 connections.
+
+mod dial;
+mod http1;
+mod http2;
+mod pool;
+mod proxy;
+mod tls;
+
+use std::io;
+
+use bytes::Bytes;
+
+pub use dial::Dialer;
+pub use http1::Http1;
+pub use pool::{Pool, Traffic};
+pub use tls::Identity;
+
+pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, io::Error>;
+
+/// The URL without the user name and password that it may hold.
+pub fn without_password(url: &http::Uri) -> String {
+    let password = url.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
+    password.map_or(url.to_string(), |(password, _)| url.to_string().replacen(&format!("{password}@"), "", 1))
+}
+
+/// The value of a header for HTTP's basic authentication.
+pub fn basic_authorization(user: &str, password: &str) -> String {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+/// The host of a URL, without the brackets of an IPv6 address.
+pub fn host(url: &http::Uri) -> &str {
+    url.host().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+pub fn is_secure(url: &http::Uri) -> bool {
+    url.scheme_str() == Some("https")
+}
