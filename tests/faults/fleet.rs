@@ -69,7 +69,7 @@ impl Member {
     async fn new(stage: &Stage<'_>, refusals: &Refusals) -> Self {
         let _up = stage.servers.up.read().await;
         let cluster = &stage.servers.cluster;
-        let proxy = Proxy::start(cluster, &cluster.user_with(&stage.permissions(None)).await).await;
+        let proxy = Proxy::start_with_tls(cluster, &cluster.user_with(&stage.permissions(None)).await).await;
         let token_file = scratch_file("token", "");
         let config = fs::read(&proxy.user().kubeconfig).expect("read the kubeconfig");
         let mut config: Value = serde_json::from_slice(&config).expect("a kubeconfig in JSON");

@@ -1,6 +1,11 @@
 //! Kubeconfigs as people have them.
 
+mod certificates;
+mod comparison;
+mod entries;
 mod failures;
+mod oidc;
+mod pki;
 mod rotation;
 mod routes;
 

@@ -60,14 +60,13 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(connection: &Connection) -> Result<Self, Error> {
-        let mut config = login::configure(connection)
-            .await
+        let (mut config, origin) = login::configure(connection)
             .map_err(|cause| Error::Config(format!("cannot load the kubeconfig: {cause}")))?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
         let config = Arc::new(config);
         Ok(Self {
-            session: Session::new(Login::start(config.clone()).await?),
+            session: Session::new(Login::start(config.clone(), origin).await?),
             config,
             clock: Arc::default(),
             discovered: Arc::default(),

@@ -3,9 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, TimeDelta, Utc};
 use http::HeaderValue;
-use kube::config::{AuthInfo, AuthProviderConfig, Config};
+use kube::config::{AuthInfo, Config};
 use secrecy::ExposeSecret;
 
+use super::oidc::{Oidc, Origin};
 use super::plugin;
 use crate::cluster::transport::{Identity, basic_authorization};
 
@@ -17,10 +18,11 @@ pub struct Credentials {
     pub authorization: Option<HeaderValue>,
     pub identity: Option<Identity>,
     pub expiry: Option<DateTime<Utc>>,
+    oidc: Option<Oidc>,
 }
 
 impl Credentials {
-    pub async fn obtain(config: &Config, previous: Option<&Self>) -> Result<Self, String> {
+    pub async fn obtain(config: &Config, origin: Option<&Origin>, previous: Option<&Self>) -> Result<Self, String> {
         let user = &config.auth_info;
         let mut found = Self { identity: identity(user)?, ..Self::default() };
         let token = user.token.as_ref().map(|token| bearer(token.expose_secret())).transpose()?;
@@ -35,8 +37,17 @@ impl Credentials {
             let password = user.password.as_ref().map_or("", |password| password.expose_secret());
             let name = user.username.as_deref().unwrap_or_default();
             found.authorization = Some(sensitive(basic_authorization(name, password))?);
-        } else if let Some(provider) = &user.auth_provider {
-            found.authorization = Some(provided(provider)?);
+        } else if let Some((provider, origin)) = user.auth_provider.as_ref().zip(origin) {
+            if provider.name != "oidc" {
+                return Err(format!(
+                    "the auth-provider {} was removed from kubectl; use an exec plugin",
+                    provider.name
+                ));
+            }
+            let last = previous.and_then(|previous| previous.oidc.clone());
+            let (token, expiry) = found.oidc.insert(last.unwrap_or(Oidc::new(&provider.config))).token(origin).await?;
+            found.authorization = Some(bearer(&token)?);
+            found.expiry = Some(expiry);
         } else if let Some(exec) = user.exec.as_ref().filter(|_| found.identity.is_none()) {
             let issued = plugin::run(exec).await?;
             found.authorization = issued.token.as_deref().map(bearer).transpose()?;
@@ -45,11 +56,6 @@ impl Credentials {
         }
         Ok(found)
     }
-}
-
-fn provided(provider: &AuthProviderConfig) -> Result<HeaderValue, String> {
-    let token = provider.config.get("id-token").filter(|_| provider.name == "oidc");
-    bearer(token.ok_or_else(|| format!("the auth-provider {} gives no token; use an exec plugin", provider.name))?)
 }
 
 fn identity(user: &AuthInfo) -> Result<Option<Identity>, String> {

@@ -3,6 +3,7 @@
 mod credentials;
 mod headers;
 mod kubeconfig;
+mod oidc;
 mod plugin;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use super::transport::{Dialer, without_password};
 use credentials::Credentials;
 pub use kubeconfig::Connection;
 pub(super) use kubeconfig::configure;
+use oidc::Origin;
 
 /// Credentials are renewed this long before they expire, while requests go on with the old ones.
 const RENEW_AHEAD: TimeDelta = TimeDelta::seconds(10);
@@ -28,6 +30,7 @@ const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Login {
     config: Arc<Config>,
+    origin: Option<Origin>,
     /// What each request's path is appended to.
     base_url: String,
     headers: HeaderMap,
@@ -43,14 +46,15 @@ struct Current {
 }
 
 impl Login {
-    pub async fn start(config: Arc<Config>) -> Result<Arc<Self>, Error> {
+    pub async fn start(config: Arc<Config>, origin: Option<Origin>) -> Result<Arc<Self>, Error> {
         let failed = |cause| Error::Config(format!("cannot log in to {}: {cause}", server(&config)));
         Ok(Arc::new(Self {
             base_url: without_password(&config.cluster_url).trim_end_matches('/').to_owned(),
             headers: headers::for_every_request(&config).map_err(failed)?,
-            current: Mutex::new(Current::obtain(&config, None).await.map_err(failed)?),
+            current: Mutex::new(Current::obtain(&config, origin.as_ref(), None).await.map_err(failed)?),
             renewal: Arc::new(Instant::now().into()),
             config,
+            origin,
         }))
     }
 
@@ -92,7 +96,7 @@ impl Login {
         let login = self.clone();
         Some(tokio::spawn(async move {
             let previous = login.current.lock().clone();
-            match Current::obtain(&login.config, Some(&previous)).await {
+            match Current::obtain(&login.config, login.origin.as_ref(), Some(&previous)).await {
                 Ok(fresh) => *login.current.lock() = fresh,
                 Err(error) => tracing::warn!(%error, "cannot renew the login"),
             }
@@ -102,8 +106,8 @@ impl Login {
 }
 
 impl Current {
-    async fn obtain(config: &Config, previous: Option<&Self>) -> Result<Arc<Self>, String> {
-        let credentials = Credentials::obtain(config, previous.map(|previous| &previous.credentials)).await?;
+    async fn obtain(config: &Config, origin: Option<&Origin>, previous: Option<&Self>) -> Result<Arc<Self>, String> {
+        let credentials = Credentials::obtain(config, origin, previous.map(|previous| &previous.credentials)).await?;
         let dialer = match previous.filter(|previous| previous.credentials.identity == credentials.identity) {
             Some(previous) => previous.dialer.clone(),
             None => Arc::new(Dialer::new(config, credentials.identity.as_ref())?),

@@ -1,6 +1,7 @@
 //! Carries requests to a server: TCP, proxies, TLS, and a pool of HTTP/2 or HTTP/1.1 connections.
 
 mod dial;
+mod environment;
 mod http1;
 mod http2;
 mod pool;
@@ -12,9 +13,10 @@ use std::io;
 use bytes::Bytes;
 
 pub use dial::Dialer;
+pub use environment::proxy_from_environment;
 pub use http1::Http1;
 pub use pool::{Pool, Traffic};
-pub use tls::Identity;
+pub use tls::{Identity, certificates};
 
 pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, io::Error>;
 
