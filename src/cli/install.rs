@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Failure;
 use super::options::{Global, Install};
-use crate::cluster::{Address, Cluster, Query};
+use crate::cluster::{Address, Cluster, Labels, Query};
 use crate::model::nearest;
 use crate::state::{self, Overview, Report};
 
@@ -24,7 +24,7 @@ impl Running {
         let mut found = Vec::from_iter(cluster.get(&here, false).await?);
         if found.is_empty() && install.leader_election_namespace.is_none() {
             let anywhere = Query {
-                labels: "app.kubernetes.io/name=sexton".into(),
+                labels: Labels::Text("app.kubernetes.io/name=sexton".into()),
                 ..Query::one(&Address::new(&here.resource, "", &here.name))
             };
             found = match cluster.list(&anywhere).await {

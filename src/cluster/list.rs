@@ -1,24 +1,14 @@
 //! Lists, a page at a time.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::client::{MAX_REPLY_BYTES, READ_ATTEMPTS};
+use super::page_sizes::PAGE_BYTES;
 use super::request::Request;
 use super::{Address, Cluster, Error, Query};
 use crate::job::{Narrowing, Selection};
-use crate::model::Object;
-use crate::model::Sketch;
-use crate::model::resource::Resource;
-
-/// A larger page is asked for again with fewer objects, and later pages aim a little below it.
-const PAGE_BYTES: usize = 8 << 20;
-
-/// How many objects fit a page, by resource and by whether only metadata is listed.
-pub type PageSizes = HashMap<(Arc<Resource>, bool), u32>;
+use crate::model::{Object, Sketch};
 
 pub struct Page {
     pub objects: Vec<Object>,
@@ -139,23 +129,8 @@ impl Pager {
         let mut expiries = 0;
         while let Some(token) = &self.token {
             let new_snapshot = token.is_empty() || expiries > 0;
-            let sized = (self.query.collection.resource.clone(), self.query.metadata_only);
-            let size = self.cluster.page_sizes.lock().get(&sized).map_or(self.size, |fits| self.size.min(*fits));
-            let mut request = self.query.request("list", &[("limit", &size.to_string()), ("continue", token)]);
-            request.accepts_gzip = self.cluster.compresses();
-            if !self.names_namespace {
-                request.what = format!("list {} in one namespace", self.query.collection.resource);
-            }
-            // A server that ignores the limit gives one page, however large.
-            let max_bytes = if size > 1 { PAGE_BYTES } else { MAX_REPLY_BYTES };
-            let fetched = Cluster::patiently(attempts, || self.fetch(&request, token, max_bytes)).await;
-            // A list that starts over must not find its old pages again.
-            if self.is_shared && fetched.as_ref().is_err_and(|error| error.is(410)) {
-                self.cluster.shared_pages.lock().forget(&self.query);
-            }
-            match fetched {
+            match self.fetch_what_fits(token, attempts).await {
                 Ok((mut page, next)) => {
-                    self.cluster.page_sizes.lock().extend(self.better_size(size, &page).map(|size| (sized, size)));
                     self.token = next;
                     self.drop_repeats(&mut page.objects);
                     if let Some(part) = &self.part {
@@ -163,9 +138,6 @@ impl Pager {
                         page.remaining = None;
                     }
                     return Ok(Some(Page { new_snapshot, ..page }));
-                }
-                Err(Error::TooLarge { .. }) if size > 1 => {
-                    _ = self.cluster.page_sizes.lock().insert(sized, size.div_ceil(8))
                 }
                 // The wider list may be forbidden, or fail on an object that this job does not need.
                 Err(_)
@@ -187,13 +159,22 @@ impl Pager {
         Ok(None)
     }
 
-    /// How many objects the next page should have, if this one of `size` shows that it should be another number.
-    fn better_size(&self, size: u32, page: &Page) -> Option<u32> {
-        match page.objects.len() {
-            // The server ignores the limit.
-            count if count > size as usize => None,
-            count if page.bytes > PAGE_BYTES / 8 => Some((count * (PAGE_BYTES / 8 * 7) / page.bytes).max(1) as u32),
-            count => (count == size as usize && size < self.size).then(|| size.saturating_mul(4)),
+    /// Asks for fewer objects as long as the page is too large.
+    async fn fetch_what_fits(&self, token: &str, attempts: u32) -> Result<(Page, Option<String>), Error> {
+        let sizes = &self.cluster.page_sizes;
+        loop {
+            let size = sizes.size(&self.query, self.size);
+            let mut request = self.query.request("list", &[("limit", &size.to_string()), ("continue", token)]);
+            request.accepts_gzip = self.cluster.compresses();
+            if !self.names_namespace {
+                request.what = format!("list {} in one namespace", self.query.collection.resource);
+            }
+            // A server that ignores the limit gives one page, however large.
+            let max_bytes = if size > 1 { PAGE_BYTES } else { MAX_REPLY_BYTES };
+            match Cluster::patiently(attempts, || self.fetch(&request, token, max_bytes)).await {
+                Err(Error::TooLarge { .. }) if size > 1 => sizes.note_too_large(&self.query, size),
+                result => return result.inspect(|(page, _)| sizes.note(&self.query, page, size, self.size)),
+            }
         }
     }
 
@@ -217,7 +198,12 @@ impl Pager {
             Some((encoded, read_at)) => (encoded.decode(MAX_REPLY_BYTES, &request.what)?, read_at),
             None => {
                 let read_at = Instant::now();
-                let encoded = self.cluster.send_encoded(request, max_bytes).await?.into_body();
+                let answer = self.cluster.send_encoded(request, max_bytes).await;
+                // A list that starts over must not find its old pages again.
+                if self.is_shared && answer.as_ref().is_err_and(|error| error.is(410)) {
+                    shared_pages.lock().forget(&self.query);
+                }
+                let encoded = answer?.into_body();
                 let body = encoded.decode(max_bytes, &request.what)?;
                 if self.is_shared {
                     shared_pages.lock().offer(&self.query, token, encoded, read_at);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Address;
 use super::request::Request;
+use super::transport::Traffic;
 use crate::job::selector::LabelSelector;
 use crate::job::{Narrowing, Selection};
 use crate::model::Object;
@@ -14,19 +15,25 @@ use crate::model::resource::Resource;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub collection: Address,
-    pub labels: String,
-    /// `labels` as a job wrote it, by which a wider list can be filtered.
-    pub selector: Option<Arc<LabelSelector>>,
+    pub labels: Labels,
     pub fields: String,
     pub metadata_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Labels {
+    Any,
+    /// As a job wrote it. A wider list can be filtered by it.
+    Selector(Arc<LabelSelector>),
+    /// As kubectl's `--selector` takes it.
+    Text(String),
 }
 
 impl Query {
     pub fn all(resource: &Arc<Resource>, namespace: &str) -> Self {
         Self {
             collection: Address::new(resource, namespace, ""),
-            labels: String::new(),
-            selector: None,
+            labels: Labels::Any,
             fields: String::new(),
             metadata_only: false,
         }
@@ -38,6 +45,7 @@ impl Query {
 
     /// The lists that together hold a selection of `resources`, or one part of it.
     pub fn covering(selection: &Selection, resources: &[Arc<Resource>], part: &Narrowing) -> Vec<Self> {
+        let labels = selection.labels.clone().map_or(Labels::Any, |selector| Labels::Selector(selector.into()));
         let mut queries = Vec::new();
         for resource in resources {
             let places = match part.namespace.as_deref().filter(|_| resource.namespaced) {
@@ -47,8 +55,7 @@ impl Query {
             let field = part.field.as_ref().filter(|(path, _)| path == "metadata.name" || resource.is_core("pods"));
             queries.extend(places.into_iter().map(|place| {
                 let query = Self {
-                    labels: selection.labels.as_ref().map(|labels| labels.query()).unwrap_or_default(),
-                    selector: selection.labels.clone().map(Arc::new),
+                    labels: labels.clone(),
                     fields: selection.fields.as_ref().map(|fields| fields.query()).unwrap_or_default(),
                     metadata_only: selection.metadata_only,
                     ..Self::all(resource, place.unwrap_or_default())
@@ -64,7 +71,8 @@ impl Query {
         let (own, others) = (&self.collection, &other.collection);
         own.resource == others.resource
             && (own.namespace.is_empty() || own.namespace == others.namespace)
-            && (self.labels == other.labels || (self.labels.is_empty() && other.selector.is_some()))
+            && (self.labels == other.labels
+                || matches!((&self.labels, &other.labels), (Labels::Any, Labels::Selector(_))))
             && self.fields == other.fields
             && (other.metadata_only || !self.metadata_only)
     }
@@ -72,11 +80,13 @@ impl Query {
     /// An object from a query that covers this one, as this one would have given it.
     pub fn pick(&self, object: Object) -> Option<Object> {
         let namespace = &self.collection.namespace;
-        let has_labels = |selector: &Arc<LabelSelector>| {
-            selector.matches(&json!({"metadata": {"labels": object.metadata::<Value>("labels")}}))
+        let has_labels = || match &self.labels {
+            Labels::Selector(selector) => {
+                selector.matches(&json!({"metadata": {"labels": object.metadata::<Value>("labels")}}))
+            }
+            Labels::Any | Labels::Text(_) => true,
         };
-        let is_selected =
-            (namespace.is_empty() || *namespace == object.namespace) && self.selector.as_ref().is_none_or(has_labels);
+        let is_selected = (namespace.is_empty() || *namespace == object.namespace) && has_labels();
         is_selected.then(|| if self.metadata_only { object.only_metadata() } else { object })
     }
 
@@ -87,7 +97,22 @@ impl Query {
     }
 
     pub(super) fn request(&self, verb: &'static str, parameters: &[(&str, &str)]) -> Request {
-        let selectors = [("labelSelector", self.labels.as_str()), ("fieldSelector", &self.fields)];
-        self.collection.request(verb).query(&[&selectors, parameters].concat()).metadata_only(self.metadata_only)
+        let labels = match &self.labels {
+            Labels::Any => String::new(),
+            Labels::Selector(selector) => selector.query(),
+            Labels::Text(text) => text.clone(),
+        };
+        let selectors = [("labelSelector", labels.as_str()), ("fieldSelector", &self.fields)];
+        let request = self.collection.request(verb).query(&[&selectors, parameters].concat());
+        let traffic = match verb {
+            "watch" => Traffic::Watch,
+            _ if self.is_of_one_name() => Traffic::Short,
+            _ => Traffic::List,
+        };
+        Request { traffic, ..request.metadata_only(self.metadata_only) }
+    }
+
+    pub(super) fn is_of_one_name(&self) -> bool {
+        self.fields.split(',').any(|field| field.starts_with("metadata.name="))
     }
 }

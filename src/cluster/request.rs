@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::Error;
+use super::transport::Traffic;
 use crate::model::Object;
 use crate::model::resource::Resource;
 
@@ -65,6 +66,7 @@ pub(super) struct Request {
     pub path: String,
     /// For errors: `delete pods in namespace a`.
     pub what: String,
+    pub traffic: Traffic,
     pub accept: String,
     pub accepts_gzip: bool,
     pub body: Vec<u8>,
@@ -73,7 +75,8 @@ pub(super) struct Request {
 
 impl Request {
     pub fn new(verb: &'static str, path: String, what: String) -> Self {
-        Self { verb, path, what, accept: "application/json".into(), accepts_gzip: false, body: Vec::new(), etag: None }
+        let (traffic, accept) = (Traffic::Short, "application/json".into());
+        Self { verb, path, what, traffic, accept, accepts_gzip: false, body: Vec::new(), etag: None }
     }
 
     pub fn subresource(self, name: &str) -> Self {

@@ -50,9 +50,12 @@ impl SharedPages {
         };
         let may_span = self.planned.iter().filter(is_of_one_namespace).nth(MAX_NAMESPACES_OF_A_LIST).is_none();
         let will_do = |query: &&Query| query.covers(own) && (may_span || query.collection == own.collection);
-        let certain = self.planned.iter().filter(|planned| planned.is_certain).map(|planned| &planned.query);
+        // A list that may not be needed is read early only if it has the same objects, and they are not Secrets.
+        let whole = Query { metadata_only: own.collection.resource.is_core("secrets"), ..own.clone() };
+        let needed = self.planned.iter().filter(|planned| planned.is_certain || planned.query == whole);
+        let needed = needed.map(|planned| &planned.query);
         let widest =
-            || certain.filter(will_do).fold(own, |widest, other| if other.covers(widest) { other } else { widest });
+            || needed.filter(will_do).fold(own, |widest, other| if other.covers(widest) { other } else { widest });
         self.lists.keys().find(will_do).unwrap_or_else(widest).clone()
     }
 

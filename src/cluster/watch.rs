@@ -16,7 +16,7 @@ use super::{Address, Cluster, Error, Pager, Query};
 use crate::model::Object;
 
 /// The server ends each watch after this many seconds, which is how a silent one is noticed.
-const LIFETIME: std::ops::Range<u64> = 25..35;
+const LIFETIME: std::ops::Range<u64> = 30..36;
 const GRACE: Duration = Duration::from_secs(5);
 const TRIAL: Duration = Duration::from_millis(500);
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -179,13 +179,8 @@ impl Watch {
     /// not have yet is merely silent. Only a consistent list tells: the server's cache may lag for ever.
     async fn server_went_back(&mut self) -> Result<bool, Error> {
         // With a selector, the server would read on until it found a match.
-        let first = Query {
-            labels: String::new(),
-            selector: None,
-            fields: String::new(),
-            metadata_only: true,
-            ..self.query.clone()
-        };
+        let Address { resource, namespace, .. } = &self.query.collection;
+        let first = Query { metadata_only: true, ..Query::all(resource, namespace) };
         let probe = if self.query.fields.starts_with("metadata.name=") { &self.query } else { &first };
         let page = self.cluster.pages(probe, 1).next_within(1).await?;
         let current = page.and_then(|page| revision(&page.resource_version));

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::{Engine, Jobs, Loaded};
-use crate::cluster::{Address, Cluster, Event, Query};
+use crate::cluster::{Address, Cluster, Event, Labels, Query};
 use crate::decide::Verdict;
 use crate::job::schema::{self, Condition, JobStatus};
 use crate::job::{load, yaml};
@@ -76,8 +76,9 @@ impl SextonJobs<'_> {
     }
 
     async fn read_specs(&self, selector: &str) {
-        let mut events =
-            self.cluster().watch(&Query { labels: selector.to_owned(), ..Query::all(&self.resource, "") }, 500);
+        let mut events = self
+            .cluster()
+            .watch(&Query { labels: Labels::Text(selector.to_owned()), ..Query::all(&self.resource, "") }, 500);
         let mut listed = BTreeMap::new();
         while let Some(event) = events.next().await {
             match event {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
-use crate::cluster::{Error, Query};
+use crate::cluster::{Error, Labels, Query};
 use crate::decide::{Change, Intent};
 use crate::facts::Sources;
 use crate::job::{Action, Rule};
@@ -95,7 +95,8 @@ async fn list_running(
     let labels = format!("sexton.dev/job={},sexton.dev/rule={}", job.name, rule.name);
     let mut running = Vec::new();
     for place in namespace.map_or_else(|| job.target.places(&object.resource), |namespace| vec![Some(namespace)]) {
-        let query = Query { labels: labels.clone(), ..Query::all(&built_in("jobs"), place.unwrap_or_default()) };
+        let query =
+            Query { labels: Labels::Text(labels.clone()), ..Query::all(&built_in("jobs"), place.unwrap_or_default()) };
         let jobs = cluster.list(&query).await?;
         running.extend(jobs.iter().filter(|job| !is_finished(job)).map(|job| job.name.clone()));
     }

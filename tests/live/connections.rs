@@ -3,13 +3,12 @@
 mod refusals;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::BoxStream;
 use serde_json::{Value, json};
-use sexton::cluster::{Address, Cluster, Connection, Event, Query};
+use sexton::cluster::{Cluster, Connection, Event, Query};
 use sexton::model::resource::Resource;
 use testbed::{ControlPlane, Options, PATIENCE, Process, Proxy, Relay, User, eventually};
 use tokio::time::timeout;
@@ -109,15 +108,21 @@ async fn a_connection_that_answers_no_pings_is_replaced() {
 }
 
 #[tokio::test]
-async fn the_request_after_one_that_timed_out_takes_a_new_connection() {
+async fn a_leader_whose_connections_go_silent_keeps_the_lease() {
     let site = Site::new().await;
     let relay = Relay::start(&site.cluster.user()).await;
-    let (client, address) = (connect(relay.user()).await, Address::new(&config_maps(), &site.namespace, "absent"));
-    client.get_once(&address, false).await.unwrap();
+    let replica = SEXTON.replica(relay.user(), &["-n", &site.namespace, &site.job("job", json!({}))]).await;
+    replica.wait_until_leading().await;
+    let leases = site.cluster.objects("coordination.k8s.io/v1", "leases").within(&site.namespace);
+    let renewed_at = async || leases.get("sexton").await.unwrap()["spec"]["renewTime"].clone();
+
     relay.silence_connections();
-    tokio::task::yield_now().await;
-    assert!(timeout(Duration::from_millis(200), client.get_once(&address, false)).await.is_err());
-    client.get_once(&address, false).await.unwrap();
+    // The first may have been under way.
+    for _ in 0..2 {
+        let before = renewed_at().await;
+        eventually("the Lease is renewed", async || renewed_at().await != before).await;
+    }
+    assert_eq!(replica.metric("sexton_leader_transitions_total", &[]).await, Some(1.0));
 }
 
 #[tokio::test]

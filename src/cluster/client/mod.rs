@@ -18,12 +18,12 @@ use tokio::time::{Instant, timeout};
 
 use super::clock::Clock;
 use super::error::{Error, root_cause};
-use super::list::PageSizes;
 use super::login::{self, Connection, Login};
+use super::page_sizes::PageSizes;
 use super::request::Request;
 use super::reviews::Reviews;
 use super::shared_pages::SharedPages;
-use super::transport::{Body, Traffic};
+use super::transport::{Body, Protocol};
 use crate::model::time::Time;
 use discovery::Discovered;
 pub(super) use reply::Encoded;
@@ -53,7 +53,7 @@ pub struct Cluster {
     discovered: Arc<tokio::sync::Mutex<Discovered>>,
     published: Arc<tokio::sync::Mutex<Published>>,
     pub(super) shared_pages: Arc<Mutex<SharedPages>>,
-    pub(super) page_sizes: Arc<Mutex<PageSizes>>,
+    pub(super) page_sizes: Arc<PageSizes>,
     pub(super) reviews: Arc<Reviews>,
     pub stats: Arc<Stats>,
 }
@@ -66,7 +66,7 @@ impl Cluster {
         config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
         let config = Arc::new(config);
         Ok(Self {
-            session: Session::new(Login::start(config.clone(), origin).await?),
+            session: Session::new(Login::start(config.clone(), origin).await?, Protocol::Http2),
             config,
             clock: Arc::default(),
             discovered: Arc::default(),
@@ -78,9 +78,10 @@ impl Cluster {
         })
     }
 
-    /// The same cluster over connections of its own, driven by the current runtime.
+    /// The same cluster over connections of its own, driven by the current runtime. They speak HTTP/1.1,
+    /// so that a request which is sent beside a hung one never shares its dead connection.
     pub fn separate(&self) -> Self {
-        Self { session: Session::new(self.session.login.clone()), ..self.clone() }
+        Self { session: Session::new(self.session.login.clone(), Protocol::Http1), ..self.clone() }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -152,13 +153,8 @@ impl Cluster {
     pub(super) async fn open(&self, request: &Request) -> Result<http::Response<Body>, Error> {
         let mut outgoing = request.to_http()?;
         self.session.login.sign(&mut outgoing).await.map_err(|_| request.too_long())?;
-        let traffic = match request.verb {
-            "watch" => Traffic::Watch,
-            "list" => Traffic::List,
-            _ => Traffic::Short,
-        };
         let sent = Instant::now();
-        let response = self.session.pool().send(outgoing, traffic).await;
+        let response = self.session.pool().send(outgoing, request.traffic).await;
         let response = response.map_err(|error| self.unreachable(root_cause(&error)))?;
         let code = response.status().as_u16();
         if response.status().is_success() || code == 304 {

@@ -85,8 +85,11 @@ pub fn data_or_file(field: &str, data: Option<&str>, file: Option<&str>) -> Resu
 }
 
 fn token_in(file: &str) -> Result<HeaderValue, String> {
-    let text = std::fs::read_to_string(file).map_err(|error| format!("cannot read the token file {file}: {error}"))?;
-    if text.trim().is_empty() { Err(format!("the token file {file} is empty")) } else { bearer(text.trim()) }
+    let bytes = data_or_file("tokenFile", None, Some(file))?.unwrap_or_default();
+    match String::from_utf8_lossy(&bytes).trim() {
+        "" => Err("the file in tokenFile is empty".into()),
+        token => bearer(token),
+    }
 }
 
 fn bearer(token: &str) -> Result<HeaderValue, String> {

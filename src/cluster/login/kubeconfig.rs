@@ -9,7 +9,9 @@ use serde_json::Value;
 
 use super::credentials::data_or_file;
 use super::oidc::Origin;
-use crate::cluster::transport::{certificates, is_secure, proxy_from_environment};
+use crate::cluster::transport::{certificates, is_secure, parse_url, proxy_from_environment};
+
+const CURRENT: &str = "current-context";
 
 /// Where to find the cluster: as kubectl does, or from inside a Pod.
 #[derive(Clone, Debug, Default)]
@@ -45,17 +47,30 @@ pub fn configure(connection: &Connection) -> Result<(Config, Option<Origin>), St
     for file in files {
         documents.extend(read(&file)?);
     }
-    let current = || documents.iter().find_map(|document| document.content["current-context"].as_str());
-    let name = connection.context.as_deref().filter(|name| !name.is_empty()).or_else(current);
-    let name = name.ok_or("it has no current-context; choose one with --context")?;
+    let current = documents.iter().map(|document| &document.content).find(|content| !content[CURRENT].is_null());
+    let name = match (connection.context.as_deref().filter(|name| !name.is_empty()), current) {
+        (Some(name), _) => name,
+        (None, Some(content)) => text_in(content, CURRENT)?.unwrap_or_default(),
+        (None, None) => return Err("it has no current-context; choose one with --context".into()),
+    };
     let context = find(&documents, "context", name).ok_or_else(|| format!("it has no context {name}"))?;
-    let named = |field| context.body[field].as_str().unwrap_or_default();
-    let cluster = find(&documents, "cluster", named("cluster"));
+    let named = |field| text_in(context.body, field).map(Option::unwrap_or_default);
+    let cluster = find(&documents, "cluster", named("cluster")?);
     let cluster = cluster.ok_or_else(|| format!("it has no cluster for the context {name}"))?.cluster()?;
-    let user = find(&documents, "user", named("user"));
+    let user_name = named("user")?;
+    let user = find(&documents, "user", user_name);
     let mut config = combine(&cluster, user.as_ref().map(Entry::user).transpose()?.unwrap_or_default())?;
-    config.default_namespace = context.body["namespace"].as_str().unwrap_or("default").to_owned();
-    Ok((config, user.map(|user| Origin { file: user.file.to_owned(), user: named("user").to_owned() })))
+    config.default_namespace = text_in(context.body, "namespace")?.unwrap_or("default").to_owned();
+    Ok((config, user.map(|user| Origin { file: user.file.to_owned(), user: user_name.to_owned() })))
+}
+
+/// A name that YAML reads as a number must not count as missing, since another cluster or namespace would be used.
+fn text_in<'a>(fields: &'a Value, field: &str) -> Result<Option<&'a str>, String> {
+    match &fields[field] {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        _ => Err(format!("put the value of {field} in quotes, since it must be text")),
+    }
 }
 
 /// The user as its file has it now.
@@ -159,7 +174,7 @@ fn combine(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
     config.disable_compression = cluster.disable_compression == Some(true);
     // NO_PROXY does not apply to a proxy that the kubeconfig names.
     config.proxy_url = match &cluster.proxy_url {
-        Some(url) => Some(url.parse().map_err(|_| "the proxy-url is not a URL")?),
+        Some(url) => Some(parse_url("the proxy-url", url)?),
         None => proxy_from_environment(&config.cluster_url)?,
     };
     if user.token.is_some() && (user.username.is_some() || user.password.is_some()) {
@@ -193,9 +208,10 @@ fn combine(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
 
 /// `HOST:PORT` alone means plain HTTP.
 fn server_url(server: &str) -> Result<Uri, String> {
-    let url = if server.contains("://") { server.parse::<Uri>() } else { format!("http://{server}").parse() };
-    let is_usable = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none();
-    url.ok().filter(is_usable).ok_or_else(|| "the server is not a URL that begins with https:// or http://".into())
+    let scheme = if server.contains("://") { "" } else { "http://" };
+    let url = parse_url("the server", &format!("{scheme}{server}"))?;
+    let is_usable = matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none();
+    if is_usable { Ok(url) } else { Err("the server is not a URL that begins with https:// or http://".into()) }
 }
 
 pub fn authorities(field: &str, data: Option<&str>, file: Option<&str>) -> Result<Option<Vec<Vec<u8>>>, String> {

@@ -14,9 +14,11 @@ use chrono::{DateTime, TimeDelta, Utc};
 use http::{HeaderMap, Request, header};
 use kube::config::Config;
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
+use tokio::runtime::Builder;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::backoff;
 use super::error::Error;
 use super::transport::{Dialer, without_password};
 use credentials::Credentials;
@@ -27,6 +29,7 @@ use oidc::Origin;
 /// Credentials are renewed this long before they expire, while requests go on with the old ones.
 const RENEW_AHEAD: TimeDelta = TimeDelta::seconds(10);
 const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_RENEWAL_PAUSE: Duration = Duration::from_secs(8);
 
 pub(super) struct Login {
     config: Arc<Config>,
@@ -35,8 +38,12 @@ pub(super) struct Login {
     base_url: String,
     headers: HeaderMap,
     current: Mutex<Arc<Current>>,
-    /// Locked during a renewal. No other begins before the time that it holds.
-    renewal: Arc<tokio::sync::Mutex<Instant>>,
+    renewal: watch::Sender<Renewal>,
+}
+
+enum Renewal {
+    Running,
+    Resting { until: Instant, failures: u32 },
 }
 
 struct Current {
@@ -52,7 +59,7 @@ impl Login {
             base_url: without_password(&config.cluster_url).trim_end_matches('/').to_owned(),
             headers: headers::for_every_request(&config).map_err(failed)?,
             current: Mutex::new(Current::obtain(&config, origin.as_ref(), None).await.map_err(failed)?),
-            renewal: Arc::new(Instant::now().into()),
+            renewal: watch::Sender::new(Renewal::Resting { until: Instant::now(), failures: 0 }),
             config,
             origin,
         }))
@@ -64,7 +71,7 @@ impl Login {
             self.begin_renewal();
         }
         if self.expires_by(Utc::now()) {
-            drop(self.renewal.lock().await);
+            self.until_renewal_ends().await;
         }
         let current = self.current.lock().clone();
         *request.uri_mut() = format!("{}{}", self.base_url, request.uri()).parse()?;
@@ -81,27 +88,48 @@ impl Login {
 
     /// Reads the files, or runs the exec plugin, again: credentials rotate. A slow plugin holds up this caller alone.
     pub async fn renew(self: &Arc<Self>) {
-        if let Some(renewal) = self.begin_renewal() {
-            let _ = renewal.await;
+        if self.begin_renewal() {
+            self.until_renewal_ends().await;
         }
+    }
+
+    async fn until_renewal_ends(&self) {
+        let _ = self.renewal.subscribe().wait_for(|renewal| !matches!(renewal, Renewal::Running)).await;
     }
 
     fn expires_by(&self, time: DateTime<Utc>) -> bool {
         self.current.lock().credentials.expiry.is_some_and(|expiry| expiry <= time)
     }
 
-    /// A renewal is a task of its own, so that it outlasts a request that times out.
-    fn begin_renewal(self: &Arc<Self>) -> Option<JoinHandle<()>> {
-        let mut not_before = self.renewal.clone().try_lock_owned().ok().filter(|time| **time <= Instant::now())?;
-        let login = self.clone();
-        Some(tokio::spawn(async move {
-            let previous = login.current.lock().clone();
-            match Current::obtain(&login.config, login.origin.as_ref(), Some(&previous)).await {
-                Ok(fresh) => *login.current.lock() = fresh,
-                Err(error) => tracing::warn!(%error, "cannot renew the login"),
+    /// A renewal has a thread of its own, so that it outlasts a request that times out, and no job that keeps
+    /// the runtime busy can delay the Lease. Returns whether one was begun.
+    fn begin_renewal(self: &Arc<Self>) -> bool {
+        self.renewal.send_if_modified(|renewal| match *renewal {
+            Renewal::Resting { until, failures } if until <= Instant::now() => {
+                let login = self.clone();
+                std::thread::spawn(move || login.run_renewal(failures));
+                *renewal = Renewal::Running;
+                true
             }
-            *not_before = Instant::now() + RENEWAL_PAUSE;
-        }))
+            _ => false,
+        })
+    }
+
+    fn run_renewal(&self, earlier_failures: u32) {
+        let previous = self.current.lock().clone();
+        let obtain = Current::obtain(&self.config, self.origin.as_ref(), Some(&previous));
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string());
+        let (pause, failures) = match runtime.and_then(|runtime| runtime.block_on(obtain)) {
+            Ok(fresh) => {
+                *self.current.lock() = fresh;
+                (RENEWAL_PAUSE, 0)
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot renew the login");
+                (backoff::pause(RENEWAL_PAUSE, LONGEST_RENEWAL_PAUSE, earlier_failures + 1), earlier_failures + 1)
+            }
+        };
+        self.renewal.send_replace(Renewal::Resting { until: Instant::now() + pause, failures });
     }
 }
 

@@ -68,7 +68,8 @@ impl Oidc {
             Ok(()) => self.saved = in_file().unwrap_or_default(),
             Err(error) => tracing::warn!(%error, "cannot save the refreshed OIDC tokens in the kubeconfig"),
         }
-        self.id_token().ok_or_else(|| "the OIDC issuer gave no ID token".into())
+        let valid = self.id_token().filter(|(_, expiry)| *expiry > Utc::now());
+        valid.ok_or_else(|| "the OIDC issuer gave no new ID token; log in again".into())
     }
 
     fn get(&self, setting: &str) -> Option<&str> {
@@ -123,26 +124,33 @@ impl Oidc {
 
     /// Replaces only the tokens, so that the file keeps its comments and layout.
     fn save(&self, file: &Path) -> io::Result<()> {
-        let file = file.canonicalize()?;
         let (folder, name) = file.parent().zip(file.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
         // This is kubectl's lock too. It is removed when it is dropped.
         let _lock = tempfile::Builder::new().prefix(name).suffix(".lock").rand_bytes(0).tempfile_in(folder)?;
-        let mut text = fs::read_to_string(&file)?;
+        let mut text = fs::read_to_string(file)?;
         for setting in [ID_TOKEN, REFRESH_TOKEN] {
             if let Some((old, new)) = self.saved.get(setting).zip(self.get(setting)).filter(|(old, new)| old != new) {
                 text =
                     replace_value(&text, setting, old, new).ok_or_else(|| io::Error::other("the old one is gone"))?;
             }
         }
-        let mut next = tempfile::NamedTempFile::new_in(folder)?;
-        let before = fs::metadata(&file)?;
-        next.write_all(text.as_bytes())?;
-        next.as_file().set_permissions(before.permissions())?;
-        // Under sudo, the file must stay its owner's.
-        fchown(next.as_file(), Some(before.uid()), None)?;
-        next.as_file().sync_all()?;
-        next.persist(&file).map(drop).map_err(|error| error.error)
+        // A file that is mounted by itself, or is another user's, can only be written in place.
+        replace_file(&file.canonicalize()?, &text).or_else(|error| match error.kind() {
+            io::ErrorKind::ResourceBusy | io::ErrorKind::PermissionDenied => fs::write(file, text),
+            _ => Err(error),
+        })
     }
+}
+
+/// The file is either the old one or the new one, even on a full disk, and keeps its owner and mode.
+fn replace_file(file: &Path, text: &str) -> io::Result<()> {
+    let mut next = tempfile::NamedTempFile::new_in(file.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    let before = fs::metadata(file)?;
+    next.write_all(text.as_bytes())?;
+    fchown(next.as_file(), Some(before.uid()), Some(before.gid()))?;
+    next.as_file().set_permissions(before.permissions())?;
+    next.as_file().sync_all()?;
+    next.persist(file).map(drop).map_err(|error| error.error)
 }
 
 /// The new value is quoted in a way that suits both YAML and JSON.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
 use kube::config::Config;
+use openssl::x509::X509;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tower::ServiceExt;
 
@@ -50,27 +51,49 @@ impl Dialer {
 
     /// Returns the protocol that the server chose, which is at most `newest`.
     pub(super) async fn dial(&self, server: &Uri, newest: Protocol) -> io::Result<(Socket, Protocol)> {
-        let socket = match &self.proxy {
-            None => tcp(server).await?,
-            Some(proxy) => {
-                let (socket, _) = self.secure(tcp(&proxy.url).await?, &proxy.url, Protocol::Http1).await?;
-                if self.forwarding_proxy(server).is_some() { socket } else { proxy.tunnel(socket, server).await? }
+        let attempt = async |only| self.secure(self.reach(server).await?, server, newest, only).await;
+        let first = attempt(None).await;
+        if first.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
+            // OpenSSL tries only one of the authorities that share a name, as they do during a rotation.
+            for authority in self.tls.namesakes() {
+                if let Ok(connected) = attempt(Some(authority)).await {
+                    return Ok(connected);
+                }
             }
-        };
-        self.secure(socket, server, newest).await
+        }
+        first
     }
 
-    async fn secure(&self, socket: Socket, url: &Uri, newest: Protocol) -> io::Result<(Socket, Protocol)> {
-        if is_secure(url) { self.tls.connect(socket, host(url), newest).await } else { Ok((socket, Protocol::Http1)) }
+    /// A socket that leads to the server, or to the proxy that forwards its requests.
+    async fn reach(&self, server: &Uri) -> io::Result<Socket> {
+        let Some(proxy) = &self.proxy else { return self.tcp(server).await };
+        let (socket, _) = self.secure(self.tcp(&proxy.url).await?, &proxy.url, Protocol::Http1, None).await?;
+        if self.forwarding_proxy(server).is_some() { Ok(socket) } else { proxy.tunnel(socket, server).await }
     }
-}
 
-async fn tcp(url: &Uri) -> io::Result<Socket> {
-    let mut connector = HttpConnector::new();
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector.set_keepalive(Some(TCP_KEEPALIVE));
-    Ok(Box::new(connector.oneshot(url.clone()).await.map_err(io::Error::other)?.into_inner()))
+    async fn secure(
+        &self,
+        socket: Socket,
+        url: &Uri,
+        newest: Protocol,
+        only: Option<X509>,
+    ) -> io::Result<(Socket, Protocol)> {
+        if is_secure(url) {
+            self.tls.connect(socket, host(url), newest, only).await
+        } else {
+            Ok((socket, Protocol::Http1))
+        }
+    }
+
+    async fn tcp(&self, url: &Uri) -> io::Result<Socket> {
+        let mut connector = HttpConnector::new();
+        connector.enforce_http(false);
+        connector.set_nodelay(true);
+        connector.set_keepalive(Some(TCP_KEEPALIVE));
+        // It is divided among the host's addresses, so that a silent one leaves time for the others.
+        connector.set_connect_timeout(Some(self.timeout));
+        Ok(Box::new(connector.oneshot(url.clone()).await.map_err(io::Error::other)?.into_inner()))
+    }
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {

@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use http::Uri;
 use ipnet::IpNet;
 
-use super::{host, is_secure};
+use super::{host, is_secure, parse_url};
 
 pub fn proxy_from_environment(server: &Uri) -> Result<Option<Uri>, String> {
     let name = if is_secure(server) { "HTTPS_PROXY" } else { "HTTP_PROXY" };
     let proxy = variable(name).filter(|_| !is_exempt(server, &variable("NO_PROXY").unwrap_or_default()));
     let url = proxy.map(|proxy| if proxy.contains("://") { proxy } else { format!("http://{proxy}") });
-    url.map(|url| url.parse().map_err(|_| format!("{name} is not a URL"))).transpose()
+    url.map(|url| parse_url(name, &url)).transpose()
 }
 
 fn variable(name: &str) -> Option<String> {

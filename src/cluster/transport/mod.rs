@@ -12,13 +12,24 @@ use std::io;
 
 use bytes::Bytes;
 
-pub use dial::Dialer;
+pub use dial::{Dialer, Protocol};
 pub use environment::proxy_from_environment;
 pub use http1::Http1;
 pub use pool::{Pool, Traffic};
 pub use tls::{Identity, certificates};
 
 pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, io::Error>;
+
+/// `name` says where the URL comes from. The URL itself is never quoted, since it may hold a password.
+pub fn parse_url(name: &str, text: &str) -> Result<http::Uri, String> {
+    let url: http::Uri = text.parse().map_err(|_| format!("{name} is not a URL"))?;
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    // Such a password ends the host early, and would later be shown as a path.
+    if authority.contains(':') && authority.matches('@').count() < text.matches('@').count() {
+        return Err(format!("in {name}, a `/`, `?` or `#` in the password must be percent-encoded"));
+    }
+    Ok(url)
+}
 
 /// The URL without the user name and password that it may hold.
 pub fn without_password(url: &http::Uri) -> String {

@@ -51,8 +51,9 @@ struct Group {
 }
 
 impl Pool {
-    pub fn new(dialer: Arc<Dialer>) -> Self {
-        Self { http1: Http1::new(dialer.clone()), dialer, groups: Default::default(), lacks_http2: false.into() }
+    pub fn new(dialer: Arc<Dialer>, newest: Protocol) -> Self {
+        let lacks_http2 = (newest == Protocol::Http1).into();
+        Self { http1: Http1::new(dialer.clone()), dialer, groups: Default::default(), lacks_http2 }
     }
 
     /// Sends the request again only if the server is known not to have acted on it.
@@ -72,10 +73,12 @@ impl Pool {
     /// `None` if the server speaks only HTTP/1.1.
     async fn stream(&self, server: &Uri, traffic: Traffic) -> io::Result<Option<Stream>> {
         let (group, asked) = (&self.groups[traffic as usize], Instant::now());
-        if !is_secure(server) {
+        if !is_secure(server) || self.lacks_http2.load(Ordering::Relaxed) {
             return Ok(None);
         }
-        if let Some(stream) = group.free_stream() {
+        // A list must not pass those that wait, or long lists would keep their streams from page to page.
+        let may_pass = traffic != Traffic::List || group.opening.try_lock().is_ok();
+        if may_pass && let Some(stream) = group.free_stream() {
             return Ok(Some(stream));
         }
         let mut last_failure = group.opening.lock().await;

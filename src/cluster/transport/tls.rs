@@ -1,5 +1,6 @@
 //! TLS for one connection. It is OpenSSL's, since rustls refuses keys and certificates that kubectl takes.
 
+use std::cmp::Ordering;
 use std::io;
 use std::path::PathBuf;
 use std::pin::Pin;
@@ -72,15 +73,33 @@ impl Tls {
         })
     }
 
-    pub async fn connect(&self, socket: Socket, host: &str, newest: Protocol) -> io::Result<(Socket, Protocol)> {
-        let mut stream = SslStream::new(self.settings(self.server_name.as_deref().unwrap_or(host), newest)?, socket)?;
+    /// With `only`, that authority alone is trusted. A certificate that is refused gives `InvalidData`.
+    pub async fn connect(
+        &self,
+        socket: Socket,
+        host: &str,
+        newest: Protocol,
+        only: Option<X509>,
+    ) -> io::Result<(Socket, Protocol)> {
+        let mut ssl = self.settings(self.server_name.as_deref().unwrap_or(host), newest)?;
+        if self.verifies {
+            let authorities = only.map(|authority| vec![authority]).or_else(|| self.authorities());
+            ssl.set_verify_cert_store(store_of(authorities.as_deref().unwrap_or_else(|| &SYSTEM_ROOTS))?)?;
+        } else {
+            ssl.set_verify(SslVerifyMode::NONE);
+        }
+        let mut stream = SslStream::new(ssl, socket)?;
         if let Err(error) = Pin::new(&mut stream).connect().await {
             let verdict = stream.ssl().verify_result();
-            return Err(io::Error::other(if self.verifies && verdict != X509VerifyResult::OK {
-                format!("invalid peer certificate: {}", verdict.error_string())
+            return Err(if self.verifies && verdict != X509VerifyResult::OK {
+                io::Error::new(
+                    io::ErrorKind::InvalidData,
+                    format!("invalid peer certificate: {}", verdict.error_string()),
+                )
             } else {
-                format!("the TLS handshake failed: {}", error.ssl_error().map_or_else(|| error.to_string(), reason))
-            }));
+                let cause = error.ssl_error().map_or_else(|| error.to_string(), reason);
+                io::Error::other(format!("the TLS handshake failed: {cause}"))
+            });
         }
         let is_http2 = stream.ssl().selected_alpn_protocol() == Some(b"h2");
         Ok((Box::new(stream), if is_http2 { Protocol::Http2 } else { Protocol::Http1 }))
@@ -102,23 +121,27 @@ impl Tls {
         // As in kubectl, a name in the CN does not count, and any certificate can be named as the authority.
         ssl.param_mut().set_hostflags(X509CheckFlags::NEVER_CHECK_SUBJECT | X509CheckFlags::NO_PARTIAL_WILDCARDS);
         ssl.param_mut().set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        if self.verifies {
-            ssl.set_verify_cert_store(self.trusted()?)?;
-        } else {
-            ssl.set_verify(SslVerifyMode::NONE);
-        }
         Ok(ssl)
     }
 
-    fn trusted(&self) -> Result<X509Store, ErrorStack> {
+    fn authorities(&self) -> Option<Vec<X509>> {
         let file = self.authority_file.as_ref().and_then(|file| std::fs::read(file).ok());
         let fresh = file.map(|pem| parse(&certificates(&pem))).filter(|fresh| !fresh.is_empty());
-        let mut store = X509StoreBuilder::new()?;
-        for root in fresh.as_ref().or(self.authorities.as_ref()).unwrap_or_else(|| &SYSTEM_ROOTS) {
-            store.add_cert(root.clone())?;
-        }
-        Ok(store.build())
+        fresh.or_else(|| self.authorities.clone())
     }
+
+    /// The authorities that have the same name as another.
+    pub fn namesakes(&self) -> Vec<X509> {
+        let all = self.authorities().unwrap_or_default();
+        let have_one_name = |a: &X509, b: &X509| a.subject_name().try_cmp(b.subject_name()).is_ok_and(Ordering::is_eq);
+        all.iter().filter(|own| all.iter().any(|other| other != *own && have_one_name(own, other))).cloned().collect()
+    }
+}
+
+fn store_of(roots: &[X509]) -> Result<X509Store, ErrorStack> {
+    let mut store = X509StoreBuilder::new()?;
+    roots.iter().try_for_each(|root| store.add_cert(root.clone()))?;
+    Ok(store.build())
 }
 
 /// Not an `SslConnector`, which would load the system's roots at once.

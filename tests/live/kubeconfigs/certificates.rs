@@ -64,7 +64,14 @@ async fn server_certificates() {
     };
     let ordinary = || Order::server("*.cluster.test");
     let (no_authority, unmarked) = (by_root(ordinary()).0, Order { may_sign_certificates: true, ..Order::plain() });
+    // As while a cluster's authority is rotated.
+    let namesakes = [(); 3].map(|()| Order { common_name: "kubernetes".into(), ..Order::authority() }.issue(None));
+    let rotating = scratch_file("both.crt", namesakes[0].chain.clone() + &namesakes[1].chain);
+    let by_namesake = |number: usize| (ordinary().issue(Some(&namesakes[number])), rotating.clone());
     let served = [
+        ("old-authority", by_namesake(0), None),
+        ("new-authority", by_namesake(1), None),
+        ("third-authority", by_namesake(2), Some(INVALID)),
         ("ordinary", by_root(ordinary()), None),
         ("self-signed", pinned(ordinary().issue(None)), None),
         ("own-authority", pinned(Order { is_authority: true, ..ordinary() }.issue(None)), None),

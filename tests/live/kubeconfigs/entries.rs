@@ -27,6 +27,12 @@ async fn loose_and_empty_entries() {
         "args": null, "env": [{"name": "EMPTY", "value": ""}], "interactiveMode": "", "provideClusterInfo": null}});
     let mut no_current = config.clone().without("users").without("clusters");
     no_current.0["current-context"] = json!("");
+    let with_number = |pointer: &str| {
+        let mut config = config.clone();
+        config.0["contexts"][0]["context"]["namespace"] = json!("default");
+        *config.0.pointer_mut(pointer).unwrap() = json!(2024);
+        config
+    };
     let nobody = cluster.user_with(&[]).await;
     let acting = json!({"token": token, "as": "someone", "as-groups": ["testbed:privileged"],
         "as-user-extra": {"example.test/reason": ["a test"]}});
@@ -49,6 +55,8 @@ async fn loose_and_empty_entries() {
         Case::file_connects("an empty current-context", format!("{}:{}", no_current.save(), config.save())),
         Case::file_connects("a key twice", scratch_file("config", format!("current-context: old\n{}", config.yaml()))),
         Case::refused("impersonating nobody", login(json!({"token": token, "as": nobody.name})), "permission"),
+        Case::refused("a number as the namespace", with_number("/contexts/0/context/namespace"), "namespace in quotes"),
+        Case::refused("a number as the context", with_number("/current-context"), "current-context in quotes"),
         Case::refused("two logins", login(json!({"token": token, "username": "a", "password": "b"})), "only one"),
         Case::refused("two authorities", config.clone().with_cluster("certificate-authority-data", "YQ=="), "only one"),
     ])

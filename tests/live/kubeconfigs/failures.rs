@@ -67,6 +67,18 @@ async fn a_proxy_that_is_down_is_named_without_its_password() {
 }
 
 #[tokio::test]
+async fn a_credential_that_breaks_its_url_or_stands_in_place_of_a_path_is_not_shown() {
+    let port = free_port();
+    for separator in ["/", "?", "#"] {
+        for (field, scheme) in [("proxy-url", "http"), ("server", "https")] {
+            let url = format!("{scheme}://localhost:{port}{separator}{SECRET}@127.0.0.1:{port}");
+            assert_all_fail(&config().await.with_cluster(field, &url).save(), &[field, "percent-encoded"]).await;
+        }
+    }
+    assert_all_fail(&config().await.with_login(json!({"tokenFile": SECRET})).save(), &["tokenFile"]).await;
+}
+
+#[tokio::test]
 async fn a_wrong_authority_is_a_certificate_error() {
     let authority = scratch_dir().join("ca.crt").display().to_string();
     let mut openssl = Tool::OPENSSL.command();

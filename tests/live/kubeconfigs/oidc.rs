@@ -4,7 +4,7 @@ use std::fs;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
-use testbed::{ControlPlane, Fault, Proxy, Reply, Service, scratch_file};
+use testbed::{ControlPlane, Fault, Proxy, Reply, Service, scratch_dir, scratch_file};
 use tokio::net::TcpListener;
 
 use super::Kubeconfig;
@@ -42,6 +42,7 @@ impl Scene {
                 "/token" if form.contains("client_id=sexton") && form.contains("refresh_token=first") => {
                     Reply::json(json!({"access_token": "unused", "id_token": fresh, "refresh_token": "second"}))
                 }
+                "/token" if form.contains("refresh_token=for-access") => Reply::json(json!({"access_token": "unused"})),
                 _ => Reply::status(400).body(&form),
             }
         })
@@ -76,10 +77,22 @@ async fn the_refreshed_tokens_are_saved_and_serve_both_programs() {
 }
 
 #[tokio::test]
+async fn a_linked_kubeconfig_is_not_saved_while_kubectl_holds_its_lock() {
+    let scene = Scene::new().await;
+    let (before, folder) = (scene.config("first", &scene.certificate.file).yaml(), scratch_dir());
+    std::os::unix::fs::symlink(scratch_file("config", &before), folder.join("link")).unwrap();
+    fs::write(folder.join("link.lock"), "").unwrap();
+    let case = Case::file_connects("locked", folder.join("link").display().to_string());
+    assert_eq!(case.sexton_fault().await, None);
+    assert_eq!(fs::read_to_string(folder.join("link")).unwrap(), before);
+}
+
+#[tokio::test]
 async fn a_refused_refresh_or_an_unknown_issuer_ends_the_login() {
     let scene = Scene::new().await;
     assert_both_agree([
         Case::refused("revoked", scene.config("revoked", &scene.certificate.file), "400 Bad Request; log in again\n"),
+        Case::refused("no ID token", scene.config("for-access", &scene.certificate.file), "gave no new ID token"),
         Case::refused("unknown", scene.config("first", ""), "invalid peer certificate"),
     ])
     .await;

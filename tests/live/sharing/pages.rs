@@ -46,8 +46,8 @@ async fn plan_lists_once_when_the_first_job_covers_the_others() {
 async fn plan_lists_once_when_the_last_job_covers_the_others_in_several_pages() {
     let scene = Scene::new().await;
     let mut jobs = [narrow_jobs(&scene), vec![reports(json!({}))]].concat();
-    for job in &mut jobs {
-        job["limits"]["pageSize"] = json!(2);
+    for (job, size) in jobs.iter_mut().zip([2, 3, 1, 4, 5]) {
+        job["limits"]["pageSize"] = json!(size);
     }
     assert_eq!(plan_together(&scene, jobs).await, [EVERYTHING]);
 }
@@ -60,6 +60,26 @@ async fn a_list_of_related_objects_serves_the_later_jobs() {
     let jobs = vec![users.guard(json!({})), users.guard(json!({"when": "label(object, 'set') == 'a'"}))];
     plan_together(&scene, jobs).await;
     assert_eq!(lists(&scene.proxy, "users").len(), 1);
+}
+
+#[tokio::test]
+async fn related_objects_serve_an_earlier_job_that_wants_the_metadata_of_all_of_them() {
+    let scene = Scene::new().await;
+    let users = scene.users().await;
+    users.add("a-000").await;
+    let first = reports(json!({"resources": [users.resource.name()], "metadataOnly": true}));
+    plan_together(&scene, vec![first, users.guard(json!({}))]).await;
+    assert_eq!(Vec::from_iter(lists(&scene.proxy, "users").iter().map(scope)), [EVERYTHING]);
+}
+
+#[tokio::test]
+async fn related_objects_that_may_not_be_needed_make_no_list_longer() {
+    let scene = Scene::new().await;
+    let users = scene.users().await;
+    users.add("a-000").await;
+    let first = reports(json!({"resources": [users.resource.name()], "namespaces": [scene.namespace]}));
+    plan_together(&scene, vec![first, users.guard(json!({"when": "object.spec.stale"}))]).await;
+    assert_eq!(Vec::from_iter(lists(&scene.proxy, "users").iter().map(scope)), [scene.namespace.as_str()]);
 }
 
 #[tokio::test]
