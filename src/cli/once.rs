@@ -81,7 +81,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
 /// Looks first, and asks if the job would affect too many objects.
 async fn is_approved(writer: &Writer) -> bool {
     let job = &writer.sources.job;
-    let Some(cause) = look(&writer.sources, None).await.objection(job) else { return true };
+    let Some(cause) = look(&writer.sources, None, None).await.objection(job) else { return true };
     // The answer may take long, and the sweep must not go by what was read before it.
     writer.sources.cluster.plan_lists(Vec::new());
     log::flush(Duration::from_secs(1));

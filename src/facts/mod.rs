@@ -2,8 +2,10 @@
 
 mod allowance;
 mod decider;
+mod demand;
 mod dump;
 mod indexer;
+mod latch;
 mod listed;
 mod lookups;
 mod shared_watch;
@@ -14,9 +16,10 @@ mod watched;
 
 pub use decider::Decider;
 pub use dump::{Assumptions, Dump};
+pub use latch::Hold;
 pub use listed::Listed;
 pub use lookups::Lookups;
 pub use sources::{Resolved, Sources};
-pub use subscriptions::{Feed, Starting, Subscriptions};
+pub use subscriptions::{Feed, Subscriptions};
 pub use view::View;
 pub use watched::{Condition, Indexes, WatchedFacts};

@@ -9,9 +9,10 @@ use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::latch::Latch;
 use crate::cluster::{Cluster, Event, Query, revision};
 
-/// Jobs that start together share their first list.
+/// Jobs that move to a watch together share its first list.
 const GATHER: Duration = Duration::from_millis(30);
 /// A job that keeps the others waiting this long in all, without catching up, gets a watch of its own.
 const MAX_DELAY: Duration = Duration::from_millis(500);
@@ -29,7 +30,7 @@ pub struct SharedWatch {
 }
 
 pub struct Subscriber {
-    /// What it needs, which the shared watch covers. It lists or watches only this if it has to do so by itself.
+    /// What it needs, which the shared watch covers. It lists only this if it joins late.
     pub query: Query,
     pub events: mpsc::Sender<Event>,
     /// The job's own queue, which shows whether it has caught up.
@@ -54,18 +55,21 @@ impl Subscriber {
 }
 
 impl SharedWatch {
-    pub fn start(cluster: &Cluster, query: &Query) -> Self {
+    /// It lists once those that hold `others` have joined.
+    pub fn start(cluster: &Cluster, query: &Query, others: Latch) -> Self {
         let (joiners, joining) = mpsc::unbounded_channel();
-        Self { joiners, _task: AbortOnDropHandle::new(tokio::spawn(share(cluster.clone(), query.clone(), joining))) }
+        let task = tokio::spawn(share(cluster.clone(), query.clone(), joining, others));
+        Self { joiners, _task: AbortOnDropHandle::new(task) }
     }
 
+    /// The subscriber's events end if its job is too slow.
     pub fn add(&self, subscriber: Subscriber) {
         let _ = self.joiners.send(subscriber);
     }
 }
 
-async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedReceiver<Subscriber>) {
-    tokio::time::sleep(GATHER).await;
+async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedReceiver<Subscriber>, others: Latch) {
+    tokio::join!(tokio::time::sleep(GATHER), others.released());
     let first = std::iter::from_fn(|| joining.try_recv().ok());
     let mut subscribers: Vec<_> = first.map(|subscriber| (subscriber, Duration::ZERO)).collect();
     let owners = subscribers.iter().filter(|(subscriber, _)| subscriber.query == query);
@@ -89,9 +93,7 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
                     Event::Watching => broken = None,
                     _ => {}
                 }
-                for slow in deliver(&mut subscribers, joining.len(), &event).await {
-                    tokio::spawn(until_unsubscribed(slow.events, cluster.watch(&slow.query, slow.page_size)));
-                }
+                deliver(&mut subscribers, joining.len(), &event).await;
             }
         }
     }
@@ -127,8 +129,8 @@ fn changes_after(mut listed: Option<u64>, mut shared: mpsc::Receiver<Event>) -> 
     events.filter(move |event| std::future::ready(is_new(event))).boxed()
 }
 
-/// Each subscriber comes with how long its job has kept the others waiting. Takes out those of the jobs that are too slow.
-async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, event: &Event) -> Vec<Subscriber> {
+/// Each subscriber comes with how long its job has kept the others waiting. Drops those of the jobs that are too slow.
+async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, event: &Event) {
     subscribers.retain(|(subscriber, _)| !subscriber.events.is_closed());
     let is_same_job = |a: &Subscriber, b: &Subscriber| a.backlog.same_channel(&b.backlog);
     let is_shared = joiners > 0 || subscribers.windows(2).any(|pair| !is_same_job(&pair[0].0, &pair[1].0));
@@ -151,7 +153,7 @@ async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, 
             *delay = total;
         }
     }
-    subscribers.extract_if(.., |(_, delay)| *delay >= MAX_DELAY).map(|(subscriber, _)| subscriber).collect()
+    subscribers.retain(|(_, delay)| *delay < MAX_DELAY);
 }
 
 async fn until_unsubscribed(subscriber: mpsc::Sender<Event>, mut events: Events) {

@@ -1,81 +1,39 @@
 //! Serves each query of each job from the widest watch that some job needs anyway.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::future::OptionFuture;
+use futures::stream::{self, BoxStream};
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, watch};
-use tokio::time::timeout;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::demand::{Claim, Demand};
+use super::latch::{Hold, Latch};
 use super::shared_watch::{SharedWatch, Subscriber};
-use crate::cluster::{Cluster, Event, Query};
-use crate::model::resource::Resource;
+use crate::cluster::{Address, Cluster, Event, Query, backoff};
 
-/// Jobs that start together share their first lists, unless one takes longer than this to get ready.
-const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
 const BUFFERED_EVENTS: usize = 16;
+/// How long a job that was too slow for a shared watch keeps its own. Each return costs a list.
+const FIRST_TIME_ALONE: Duration = Duration::from_secs(30);
+const LONGEST_TIME_ALONE: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
 pub struct Subscriptions {
-    by_resource: Mutex<HashMap<Arc<Resource>, watch::Sender<Demand>>>,
-    watches: Mutex<HashMap<Query, Weak<SharedWatch>>>,
-    /// How many jobs are about to subscribe.
-    starting: watch::Sender<usize>,
-}
-
-/// What the jobs want of one resource.
-#[derive(Default)]
-struct Demand {
-    /// How many subscriptions each query has.
-    wanted: HashMap<Query, usize>,
-    /// These are forbidden or cannot be listed, and so can serve no other.
-    refused: HashSet<Query>,
-    /// These have ended their first list.
-    listed: HashSet<Query>,
-}
-
-impl Demand {
-    /// Keeps to the `current` source unless another is wider, since a move costs a list. A job that is already
-    /// being served does not wait for the first list of a wider one.
-    fn source_for(&self, own: &Query, current: Option<&Query>) -> Query {
-        let can_serve = |query: &&Query| self.wanted.contains_key(query) && !self.refused.contains(query);
-        let start = current.filter(can_serve).unwrap_or(own);
-        let is_wider = |other: &Query, than: &Query| other.covers(than) && !than.covers(other);
-        let is_ready = |other: &&Query| current.is_none() || self.listed.contains(other);
-        let others = self.wanted.keys().filter(|other| other.covers(own)).filter(can_serve).filter(is_ready);
-        others.fold(start, |widest, other| if is_wider(other, widest) { other } else { widest }).clone()
-    }
-}
-
-/// While it lives, new watches wait for this job.
-pub struct Starting(watch::Sender<usize>);
-
-impl Drop for Starting {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
+    by_collection: Mutex<HashMap<Address, Demand>>,
+    /// Held by the jobs that are about to subscribe, so that the widest query is known before any is served.
+    starting: Latch,
+    /// Held by the subscriptions that are about to join a watch, so that they all get its first list.
+    joining: Latch,
 }
 
 /// The events stop when it is dropped.
 pub struct Subscription {
-    demand: watch::Sender<Demand>,
-    query: Query,
     _task: AbortOnDropHandle<()>,
-}
-
-impl Drop for Subscription {
-    fn drop(&mut self) {
-        self.demand.send_if_modified(|Demand { wanted, refused, listed }| match wanted.remove(&self.query) {
-            Some(count @ 2..) => wanted.insert(self.query.clone(), count - 1).is_some(),
-            _ => {
-                refused.remove(&self.query);
-                listed.remove(&self.query);
-                true
-            }
-        });
-    }
 }
 
 /// Where a job wants the events of one query.
@@ -87,81 +45,103 @@ pub struct Feed {
 }
 
 impl Subscriptions {
-    pub fn starting(&self) -> Starting {
-        self.starting.send_modify(|count| *count += 1);
-        Starting(self.starting.clone())
+    /// While the result lives, new watches wait for this job.
+    pub fn starting(&self) -> Hold {
+        self.starting.hold()
     }
 
     pub fn subscribe(self: &Arc<Self>, cluster: &Cluster, query: &Query, feed: Feed) -> Subscription {
-        let demand = self.by_resource.lock().entry(query.collection.resource.clone()).or_default().clone();
-        demand.send_if_modified(|demand| {
-            let count = demand.wanted.entry(query.clone()).or_default();
-            *count += 1;
-            *count == 1
-        });
-        let task = tokio::spawn(self.clone().serve(cluster.clone(), query.clone(), demand.clone(), feed));
-        Subscription { demand, query: query.clone(), _task: AbortOnDropHandle::new(task) }
+        let Address { resource, namespace, .. } = &query.collection;
+        let demand =
+            |namespace| self.by_collection.lock().entry(Address::new(resource, namespace, "")).or_default().clone();
+        let claim = Claim::new(query, demand(namespace), demand(""));
+        let server = Server { subscriptions: self.clone(), cluster: cluster.clone(), claim, feed };
+        Subscription { _task: AbortOnDropHandle::new(tokio::spawn(server.run(self.joining.hold()))) }
     }
+}
 
+/// Passes on the events of one subscription.
+struct Server {
+    subscriptions: Arc<Subscriptions>,
+    cluster: Cluster,
+    claim: Claim,
+    feed: Feed,
+}
+
+impl Server {
     /// Each source begins with a list, so the job misses nothing when it is moved from one to another.
-    async fn serve(self: Arc<Self>, cluster: Cluster, own: Query, demand: watch::Sender<Demand>, feed: Feed) {
-        let _ = timeout(WAIT_FOR_OTHERS, self.starting.subscribe().wait_for(|count| *count == 0)).await;
-        let mut changes = demand.subscribe();
-        let mut source = changes.borrow_and_update().source_for(&own, None);
+    async fn run(mut self, joining: Hold) {
+        self.subscriptions.starting.released().await;
+        let (mut source, mut joining, mut times_alone) = (self.claim.best_source(None), Some(joining), 0);
         loop {
-            let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);
-            let (mut is_listing, mut failed_lists) = (false, 0);
-            let _watch = self.join(
-                &cluster,
-                &source,
-                Subscriber {
-                    query: own.clone(),
-                    events: sender,
-                    backlog: feed.events.clone(),
-                    page_size: feed.page_size,
-                },
-            );
-            loop {
-                let event = tokio::select! {
-                    biased;
-                    Ok(()) = changes.changed() => {
-                        let better = changes.borrow_and_update().source_for(&own, Some(&source));
-                        if std::mem::replace(&mut source, better) == source { continue } else { break }
-                    }
-                    Some(event) = events.recv() => event,
-                };
-                match event {
-                    Event::Listing => is_listing = true,
-                    Event::Synced(_) => (is_listing, failed_lists) = (false, 0),
-                    Event::Broken(_) => failed_lists += u32::from(std::mem::take(&mut is_listing)),
-                    _ => {}
+            let (watch, events) = self.join(&source);
+            drop(joining.take());
+            let moved_to = self.forward(&source, events, None).await;
+            drop(watch);
+            source = match moved_to {
+                Some(better) => better,
+                None => {
+                    times_alone += 1;
+                    let end = Instant::now() + backoff::pause(FIRST_TIME_ALONE, LONGEST_TIME_ALONE, times_alone);
+                    let own = self.claim.query.clone();
+                    self.forward(&own, self.cluster.watch(&own, self.feed.page_size), Some(end)).await;
+                    self.claim.best_source(Some(&source))
                 }
-                // A wide list may fail on an object that a narrow one does not have.
-                let is_refusal = matches!(&event, Event::Broken(error) if error.is(403) || failed_lists > 1);
-                if is_refusal {
-                    demand.send_if_modified(|demand| demand.refused.insert(source.clone()));
-                } else if source == own && matches!(event, Event::Watching) {
-                    demand.send_if_modified(|demand| demand.refused.remove(&own) | demand.listed.insert(own.clone()));
-                }
-                let event = if source == own { Some(event) } else { narrowed(event, &own).filter(|_| !is_refusal) };
-                if let Some(event) = event {
-                    let _ = feed.events.send((feed.number, event)).await;
-                }
-            }
-            // The new source may take a while to begin, and changes are missed until then.
-            let _ = feed.events.send((feed.number, Event::Listing)).await;
+            };
         }
     }
 
-    fn join(&self, cluster: &Cluster, source: &Query, subscriber: Subscriber) -> Arc<SharedWatch> {
-        let mut watches = self.watches.lock();
-        let shared = watches.get(source).and_then(Weak::upgrade).unwrap_or_else(|| {
-            watches.retain(|_, watch| watch.strong_count() > 0);
-            Arc::new(SharedWatch::start(cluster, source))
+    fn join(&self, source: &Query) -> (Arc<SharedWatch>, BoxStream<'static, Event>) {
+        let start = || SharedWatch::start(&self.cluster, source, self.subscriptions.joining.clone());
+        let (watch, (events, mut received)) = (self.claim.watch_of(source, start), mpsc::channel(BUFFERED_EVENTS));
+        let Feed { events: backlog, page_size, .. } = &self.feed;
+        watch.add(Subscriber {
+            query: self.claim.query.clone(),
+            events,
+            backlog: backlog.clone(),
+            page_size: *page_size,
         });
-        watches.insert(source.clone(), Arc::downgrade(&shared));
-        shared.add(subscriber);
-        shared
+        (watch, stream::poll_fn(move |context| received.poll_recv(context)).boxed())
+    }
+
+    /// Returns the source to move to. With `None`, a shared watch has dropped the job, or its time alone is over.
+    async fn forward(
+        &mut self,
+        source: &Query,
+        mut events: BoxStream<'static, Event>,
+        alone_until: Option<Instant>,
+    ) -> Option<Query> {
+        let (mut is_listing, mut failed_lists, is_own) = (false, 0, *source == self.claim.query);
+        let moved_to = loop {
+            let event = tokio::select! {
+                biased;
+                better = self.claim.other_source(source), if alone_until.is_none() => break Some(better),
+                Some(()) = OptionFuture::from(alone_until.map(sleep_until)), if !is_listing => break None,
+                event = events.next() => event,
+            };
+            let Some(event) = event else { break None };
+            match event {
+                Event::Listing => is_listing = true,
+                Event::Synced(_) => (is_listing, failed_lists) = (false, 0),
+                Event::Broken(_) => failed_lists += u32::from(std::mem::take(&mut is_listing)),
+                _ => {}
+            }
+            // A wide list may fail on an object that a narrow one does not have.
+            let is_refusal = matches!(&event, Event::Broken(error) if error.is(403) || failed_lists > 1);
+            if is_refusal {
+                self.claim.note_refused(source);
+            } else if is_own && matches!(event, Event::Watching) {
+                self.claim.note_watched();
+            }
+            let event = if is_own { Some(event) } else { narrowed(event, &self.claim.query).filter(|_| !is_refusal) };
+            if let Some(event) = event {
+                let _ = self.feed.events.send((self.feed.number, event)).await;
+            }
+        };
+        drop(events);
+        // The next source may take a while to begin, and changes are missed until then.
+        let _ = self.feed.events.send((self.feed.number, Event::Listing)).await;
+        moved_to
     }
 }
 

@@ -91,11 +91,10 @@ impl View {
         let Sources { job, lookups, outbound, .. } = &*self.sources;
         match question.source {
             Source::Lookup(lookup) => lookups.fetch(job, outbound, lookup, &question.key).await,
-            Source::Related(source) => {
-                self.listed
-                    .fetch(&self.sources, source, &question.key, self.liveness(source), self.live.is_some())
-                    .await;
-            }
+            Source::Related(source) => match (&self.watched, self.liveness(source)) {
+                (Some(watched), None) => watched.until_it_answers(source).await,
+                (_, live) => self.listed.fetch(&self.sources, source, &question.key, live, self.live.is_some()).await,
+            },
         }
     }
 

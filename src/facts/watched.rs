@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::allowance::index_entry;
@@ -40,6 +41,7 @@ pub struct Indexes {
     sources: Vec<RwLock<Source>>,
     /// Whether any watch of the job, also of its targets, is down or listing.
     is_unwatched: AtomicBool,
+    condition_changed: Notify,
 }
 
 /// The facts that a watch has without a request.
@@ -62,7 +64,7 @@ impl Indexes {
             members: HashMap::new(),
         };
         let sources = resolved.related.iter().map(|resources| source(resources.is_ok()).into()).collect();
-        Self { sources, is_unwatched: true.into() }
+        Self { sources, is_unwatched: true.into(), condition_changed: Notify::new() }
     }
 
     /// Returns the keys whose answer has changed: none if what the job keeps of the object is the same.
@@ -102,7 +104,22 @@ impl Indexes {
         let mut source = self.sources[source].write();
         let condition = if source.is_installed { condition } else { Condition::Unknown };
         let answers = |condition| if condition == Condition::Stale { Condition::Current } else { condition };
-        answers(std::mem::replace(&mut source.condition, condition)) != answers(condition)
+        let has_changed = answers(std::mem::replace(&mut source.condition, condition)) != answers(condition);
+        if has_changed {
+            self.condition_changed.notify_waiters();
+        }
+        has_changed
+    }
+
+    /// Waits until the source's first list has ended or failed.
+    pub async fn until_it_answers(&self, source: usize) {
+        loop {
+            let changed = self.condition_changed.notified();
+            if self.sources[source].read().condition != Condition::Unlisted {
+                return;
+            }
+            changed.await;
+        }
     }
 
     pub fn is_unwatched(&self) -> bool {

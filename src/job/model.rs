@@ -13,6 +13,7 @@ use super::types::Site;
 use super::yaml::Document;
 use super::{Action, Cascade};
 use crate::expr::{Expr, Library};
+use crate::model::Object;
 use crate::model::resource::{self, Catalog, Resource};
 
 pub struct Job {
@@ -200,6 +201,11 @@ pub struct Keep {
 }
 
 impl Job {
+    /// The object without the large parts that this job has no use for.
+    pub fn what_it_reads(&self, object: Object) -> Object {
+        if self.needs_bulk { object } else { object.without_bulk() }
+    }
+
     /// Whether a decision can depend on what is remembered of the object.
     pub fn remembers_objects(&self) -> bool {
         self.rules.iter().any(|rule| rule.for_.is_some() || rule.action.fires_once())

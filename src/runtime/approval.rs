@@ -15,7 +15,7 @@ use crate::job::Job;
 use crate::job::spec::APPROVED;
 use crate::state::{JobStore, RAN_BEFORE_APPROVALS};
 use crate::status::{ApprovalRequest, Problem};
-use crate::sweep::look;
+use crate::sweep::{FirstList, look};
 use crate::write::Writer;
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -64,9 +64,11 @@ impl<'a> Approval<'a> {
         &self.writer.sources.decider.store
     }
 
-    /// Returns whether the job may go ahead. If not, its writes are held.
-    pub async fn seek(&mut self) -> bool {
+    /// Returns whether the job may go ahead. If not, its writes are held. None may be started until it returns.
+    pub async fn seek(&mut self, first_list: Option<FirstList>) -> bool {
         let job = self.job();
+        // A watch decides meanwhile, and would not look again at what it has held.
+        self.writer.sources.decider.set_awaits_approval(false);
         if job.dry_run {
             self.withdraw();
             return true;
@@ -74,8 +76,8 @@ impl<'a> Approval<'a> {
         let is_settled = self.store().progress(|progress| progress.approved.as_ref() == Some(&job.revision))
             || !job.may_need_approval();
         let commanded = self.commanded();
-        let is_given =
-            is_settled || tokio::select! { biased; () = commanded => true, passes = self.passes_a_look() => passes };
+        let is_given = is_settled
+            || tokio::select! { biased; () = commanded => true, passes = self.passes_a_look(first_list) => passes };
         self.writer.sources.decider.set_awaits_approval(!is_given);
         if is_given {
             self.record();
@@ -93,7 +95,7 @@ impl<'a> Approval<'a> {
                     count => backoff::pause(FIRST_RETRY, LOOK_EVERY, count),
                 };
                 tokio::select! { () = sleep(pause) => {}, () = granted.notified() => {} }
-                if self.passes_a_look().await {
+                if self.passes_a_look(None).await {
                     return;
                 }
             }
@@ -136,13 +138,13 @@ impl<'a> Approval<'a> {
         self.store().save_soon();
     }
 
-    async fn passes_a_look(&mut self) -> bool {
+    async fn passes_a_look(&mut self, first_list: Option<FirstList>) -> bool {
         let (job, sources) = (self.job(), &self.writer.sources);
         let earlier = self.approved_jobs.lock().get(&job.name).cloned();
         let is_approved =
             |earlier: &Arc<Job>| self.store().progress(|own| own.approved.as_ref() == Some(&earlier.revision));
         let approved = earlier.filter(is_approved).map(|earlier| Arc::new(sources.for_revision(&earlier)));
-        let look = look(sources, approved.as_ref()).await;
+        let look = look(sources, approved.as_ref(), first_list).await;
         self.partial_looks =
             if look.incomplete.is_some() || look.impact.unknown > 0 { self.partial_looks + 1 } else { 0 };
         let Some(cause) = look.objection(job) else {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use tokio::sync::{Notify, SetOnce, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::info;
@@ -14,7 +15,7 @@ use crate::cluster::{Address, Error};
 use crate::job::types;
 use crate::status::{Activity, Problem};
 use crate::sweep::{Mode, sweep};
-use crate::watch::watch;
+use crate::watch::Watch;
 use crate::write::Writer;
 
 /// Never ends. It starts over when the job's resources come or go, and when it is approved.
@@ -69,7 +70,8 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
         }
         show(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
         status.expect_success_from(sources.cluster.now());
-        let is_approved = approval.seek().await;
+        let (watch, first_list) = job.watch.then(|| Watch::new(&writer, &resolved, lease_duration)).unzip();
+        let released = SetOnce::new();
         let (checked, run_again, look_again) = (SetOnce::new(), Notify::new(), Notify::new());
         let granted = || [&run_again, &look_again].into_iter().for_each(Notify::notify_one);
         let (request_run, run_requests) = mpsc::channel(1);
@@ -88,12 +90,20 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             status.set_activity(Activity::Active);
             let _ = checked.set(());
         };
+        let work = async {
+            let is_approved = approval.seek(first_list).await;
+            let _ = released.set(());
+            tokio::select! {
+                _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(&writer, activate, granted)) } => {}
+                () = approval.until_given(&look_again), if !is_approved => {}
+                () = scheduler::schedule(&writer, &run_again, run) => {}
+            }
+        };
+        let watching = watch.map(|watch| watch.run(&engine.subscriptions, starting, &released, run_requests));
         tokio::select! {
-            _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(&writer, activate, granted)) } => {}
+            () = work => {}
             () = resources_change(sources, &resolved) => {}
-            () = approval.until_given(&look_again), if !is_approved => {}
-            () = scheduler::schedule(&writer, &run_again, run) => {}
-            () = watch(&writer, &engine.subscriptions, starting, &resolved, lease_duration, run_requests), if job.watch => {}
+            Some(()) = OptionFuture::from(watching) => {}
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
+use super::FirstList;
 use super::pages::Lists;
 use crate::cluster::Error;
 use crate::decide::{Effects, Impact, Outlook};
@@ -54,43 +55,66 @@ impl Approved {
     }
 }
 
-/// Leaves out what the `approved` revision would do as early.
-pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>) -> Look {
-    let mut impact = Impact::default();
-    let incomplete = count(sources, approved, &mut impact).await.err();
-    if let Some(error) = &incomplete {
-        sources.denials.note(error);
+/// Leaves out what the `approved` revision would do as early. It lists only if it gets no whole `first_list`.
+pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, first_list: Option<FirstList>) -> Look {
+    let needs_more = approved.is_some_and(|approved| approved.job.needs_bulk && !sources.job.needs_bulk);
+    if let Some(mut list) = first_list.filter(|_| !needs_more) {
+        let mut count = Count::new(list.view.clone(), approved).await;
+        while let Some(objects) = list.next().await {
+            count.add(objects).await;
+        }
+        if list.is_whole {
+            return Look { impact: count.impact, incomplete: None };
+        }
     }
-    Look { impact, incomplete }
+    let mut count = Count::new(View::listing(sources, None), approved).await;
+    let listing = async {
+        let mut lists = Lists::of(sources).await?;
+        while let Some(page) = lists.next().await {
+            count.add(page?.objects).await;
+        }
+        Ok(())
+    };
+    let incomplete = listing.await.inspect_err(|error| sources.denials.note(error)).err();
+    Look { impact: count.impact, incomplete }
 }
 
-async fn count(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, impact: &mut Impact) -> Result<(), Error> {
-    let (view, now) = (View::listing(sources, None), sources.cluster.now());
-    let approved = match approved {
-        Some(own) => {
-            Some(Approved { view: View::listing(own, None), targets: own.targets().await.unwrap_or_default() })
-        }
-        None => None,
-    };
-    let foresee = |object: Object| {
-        let (view, approved) = (view.current(), approved.as_ref());
-        async move {
-            tokio::task::coop::consume_budget().await;
-            let effects = view.foresee(&object, now).await;
-            if let (Outlook::Affected, Some(approved)) = (effects.outlook(), approved)
-                && effects.are_covered_by(&approved.foresee(&object, now).await)
-            {
-                return (object, Outlook::Spared);
+struct Count {
+    view: View,
+    now: Time,
+    approved: Option<Approved>,
+    impact: Impact,
+}
+
+impl Count {
+    async fn new(view: View, approved: Option<&Arc<Sources>>) -> Self {
+        let approved = match approved {
+            Some(own) => {
+                Some(Approved { view: View::listing(own, None), targets: own.targets().await.unwrap_or_default() })
             }
-            (object, effects.outlook())
-        }
-    };
-    let mut lists = Lists::of(sources).await?;
-    while let Some(page) = lists.next().await {
-        let mut outlooks = stream::iter(page?.objects).map(&foresee).buffered(sources.decisions_at_once());
+            None => None,
+        };
+        Self { now: view.now(), view, approved, impact: Impact::default() }
+    }
+
+    async fn add(&mut self, objects: Vec<Object>) {
+        let (now, approved) = (self.now, self.approved.as_ref());
+        let foresee = |object: Object| {
+            let view = self.view.current();
+            async move {
+                tokio::task::coop::consume_budget().await;
+                let effects = view.foresee(&object, now).await;
+                if let (Outlook::Affected, Some(approved)) = (effects.outlook(), approved)
+                    && effects.are_covered_by(&approved.foresee(&object, now).await)
+                {
+                    return (object, Outlook::Spared);
+                }
+                (object, effects.outlook())
+            }
+        };
+        let mut outlooks = stream::iter(objects).map(foresee).buffered(self.view.sources.decisions_at_once());
         while let Some((object, outlook)) = outlooks.next().await {
-            impact.add(&object, outlook);
+            self.impact.add(&object, outlook);
         }
     }
-    Ok(())
 }

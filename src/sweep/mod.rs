@@ -1,5 +1,6 @@
 //! One pass over a job's targets. Pages stream through, so memory does not grow with the cluster.
 
+mod first_list;
 mod look;
 mod pages;
 mod rehearsal;
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+pub use first_list::{FirstList, ListWriter};
 pub use look::look;
 pub use rehearsal::Rehearsal;
 

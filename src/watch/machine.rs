@@ -23,6 +23,7 @@ pub struct Machine {
     objects: Objects,
     /// During a run, how many actions had been done before it.
     done_before_run: Option<u64>,
+    is_released: bool,
 }
 
 impl Machine {
@@ -38,7 +39,7 @@ impl Machine {
         let indexes = facts.indexes.clone();
         let timers = Timers::new(&job, &decider.store, lease, now.time);
         let objects = Objects::new(decider, feeds.resources(), facts, budget, timers, now);
-        let mut machine = Self { job, feeds, indexes, objects, done_before_run: None };
+        let mut machine = Self { job, feeds, indexes, objects, done_before_run: None, is_released: false };
         machine.update_sources(now);
         machine
     }
@@ -69,9 +70,14 @@ impl Machine {
                 self.feeds.expect_lists();
                 self.update_sources(now);
             }
+            Input::Released => self.is_released = true,
             Input::Time => {}
         }
-        self.objects.advance(&mut commands);
+        self.objects.decide_outdated();
+        if self.is_released {
+            self.objects.start_requests(&mut commands);
+        }
+        self.objects.ask_questions(&mut commands);
         self.check_for_gap(now);
         self.objects.timers.save_watched_at();
         commands.extend(self.finished_run(now).map(Command::FinishRun));
@@ -80,6 +86,9 @@ impl Machine {
 
     fn event(&mut self, feed: usize, event: Event, now: Now, commands: &mut Vec<Command>) {
         let (role, epoch) = self.feeds.note(feed, &event, now.instant);
+        if !self.is_released && role == Role::Target {
+            commands.extend(self.count(&event, epoch));
+        }
         let exists = !matches!(event, Event::Deleted(_));
         match (role, event) {
             (Role::Target, Event::Listed(object)) => return self.objects.observe(feed, epoch, object, false),
@@ -98,6 +107,16 @@ impl Machine {
             (_, Event::Listing | Event::Watching) => {}
         }
         self.update_sources(now);
+    }
+
+    fn count(&self, event: &Event, epoch: u16) -> Option<Command> {
+        match event {
+            Event::Listed(object) => Some(Command::Count(self.job.what_it_reads(object.clone()).detached())),
+            Event::Synced(_) if self.feeds.targets_are_known() => Some(Command::FinishCount { is_whole: true }),
+            Event::Listing if epoch > 1 => Some(Command::FinishCount { is_whole: false }),
+            Event::Broken(_) => Some(Command::FinishCount { is_whole: false }),
+            _ => None,
+        }
     }
 
     /// After a feed has begun or ended a list, broken, or recovered.
@@ -135,6 +154,9 @@ impl Machine {
     }
 
     pub fn publish(&mut self, status: &JobStatus, now: Now) {
+        if !self.is_released {
+            return;
+        }
         status.set_problem(Problem::WatchFailing, self.feeds.lasting_failure(now.instant).map(ToString::to_string));
         // Until the watch has the whole picture, the figures of the last leader stand.
         if self.feeds.have_answered(now.instant) {

@@ -29,6 +29,8 @@ pub enum Input {
     Answered(Question),
     /// Every feed is about to list again, for a slot of the schedule or a trigger.
     RunBegan,
+    /// It is settled whether the job is approved. Until then, nothing is read again or written.
+    Released,
     /// Time has passed.
     Time,
 }
@@ -61,4 +63,10 @@ pub enum Command {
         pages: usize,
     },
     FinishRun(Outcome),
+    /// A target of the first list, for the count that decides on approval.
+    Count(Object),
+    /// The first list has ended, or it broke off and cannot be counted.
+    FinishCount {
+        is_whole: bool,
+    },
 }

@@ -10,16 +10,18 @@ mod questions;
 mod table;
 mod timers;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use futures::FutureExt;
+use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::archive;
-use crate::facts::{Feed, Indexes, Resolved, Starting, Subscriptions, View, WatchedFacts};
-use crate::sweep::Outcome;
+use crate::facts::{Feed, Hold, Indexes, Resolved, Sources, Subscriptions, View, WatchedFacts};
+use crate::sweep::{FirstList, ListWriter, Outcome};
 use crate::write::{Budget, Pass, Writer};
 use machine::Machine;
 use messages::{Command, Finished, Input, Now};
@@ -30,84 +32,106 @@ const EVENTS_AT_ONCE: usize = 128;
 /// Asks a watch to list again, and is answered when it has done all that was due.
 pub type RunRequest = oneshot::Sender<Outcome>;
 
-/// Never ends. `lease` is how long standbys wait for a silent leader.
-pub async fn watch(
-    writer: &Arc<Writer>,
-    subscriptions: &Arc<Subscriptions>,
-    starting: Option<Starting>,
-    resolved: &Resolved,
-    lease: Duration,
-    mut run_requests: mpsc::Receiver<RunRequest>,
-) {
-    let sources = &writer.sources;
-    let now = || Now { time: sources.cluster.now(), instant: Instant::now() };
-    let indexes = Arc::new(Indexes::new(resolved));
-    let budget = Arc::new(Budget::new(&sources.job, &sources.decider.store, true));
-    let view = View::watching(sources, indexes.clone());
-    let (lookups, listed) = (sources.lookups.clone(), view.listed().clone());
-    let pass = Arc::new(Pass { view, budget: budget.clone(), run: archive::Run::Watch });
-    let facts = WatchedFacts { indexes, lookups, listed, at: Instant::now() };
-    let mut machine = Machine::new(&sources.decider, resolved, facts, budget, lease, now());
+pub struct Watch {
+    writer: Arc<Writer>,
+    pass: Arc<Pass>,
+    machine: Machine,
+    first_list: ListWriter,
+}
 
-    let subscribe = |machine: &Machine| {
-        let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
-        let feed = |number| Feed { number, events: sender.clone(), page_size: sources.job.page_size };
-        let queries = machine.queries().enumerate();
-        let watches = queries.map(|(number, query)| subscriptions.subscribe(&sources.cluster, query, feed(number)));
-        (events, watches.collect::<Vec<_>>())
-    };
-    let mut subscription = subscribe(&machine);
-    drop(starting);
-    let (mut requests, mut run_request, mut events) = (JoinSet::new(), None::<RunRequest>, Vec::new());
-    let mut ticks = interval(Duration::from_secs(1));
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        let alarm = machine.next_wake().map(|wake| (wake - now().time).to_std().unwrap_or_default());
-        let input = tokio::select! {
-            1.. = subscription.0.recv_many(&mut events, EVENTS_AT_ONCE) => Input::Events(std::mem::take(&mut events)),
-            Some(answer) = requests.join_next() => answer.expect("a request does not panic"),
-            () = wait(alarm.unwrap_or_default()), if alarm.is_some() => Input::Time,
-            _ = ticks.tick() => {
-                pass.view.listed().forget_old();
-                Input::Time
-            }
-            Some(request) = run_requests.recv(), if run_request.is_none() => {
-                run_request = Some(request);
-                subscription = subscribe(&machine);
-                Input::RunBegan
-            }
+fn now(sources: &Sources) -> Now {
+    Now { time: sources.cluster.now(), instant: Instant::now() }
+}
+
+impl Watch {
+    /// `lease` is how long standbys wait for a silent leader.
+    pub fn new(writer: &Arc<Writer>, resolved: &Resolved, lease: Duration) -> (Self, FirstList) {
+        let sources = &writer.sources;
+        let indexes = Arc::new(Indexes::new(resolved));
+        let budget = Arc::new(Budget::new(&sources.job, &sources.decider.store, true));
+        let view = View::watching(sources, indexes.clone());
+        let (lookups, listed) = (sources.lookups.clone(), view.listed().clone());
+        let (first_list, for_the_look) = FirstList::new(view.clone());
+        let pass = Arc::new(Pass { view, budget: budget.clone(), run: archive::Run::Watch });
+        let facts = WatchedFacts { indexes, lookups, listed, at: Instant::now() };
+        let machine = Machine::new(&sources.decider, resolved, facts, budget, lease, now(sources));
+        (Self { writer: writer.clone(), pass, machine, first_list }, for_the_look)
+    }
+
+    /// Never ends. It writes nothing until `released` is set.
+    pub async fn run(
+        self,
+        subscriptions: &Arc<Subscriptions>,
+        starting: Option<Hold>,
+        released: &SetOnce<()>,
+        mut run_requests: mpsc::Receiver<RunRequest>,
+    ) {
+        let Self { writer, pass, mut machine, mut first_list } = self;
+        let (sources, mut release) = (&writer.sources, pin!(released.wait().fuse()));
+        let now = || now(sources);
+        let subscribe = |machine: &Machine| {
+            let (sender, events) = mpsc::channel(BUFFERED_EVENTS);
+            let feed = |number| Feed { number, events: sender.clone(), page_size: sources.job.page_size };
+            let queries = machine.queries().enumerate();
+            let watches = queries.map(|(number, query)| subscriptions.subscribe(&sources.cluster, query, feed(number)));
+            (events, watches.collect::<Vec<_>>())
         };
-        let now = now();
-        let commands = machine.step(input, now);
-        machine.publish(&writer.status, now);
-        for command in commands {
-            let (writer, pass) = (writer.clone(), pass.clone());
-            match command {
-                Command::Read { key, address, place } => {
-                    _ = requests.spawn(async move {
-                        let object = place.read(writer.sources.reread(&address)).await;
-                        Input::Finished { key, place, result: Finished::Read(object) }
-                    })
+        let mut subscription = subscribe(&machine);
+        drop(starting);
+        let (mut requests, mut run_request, mut events) = (JoinSet::new(), None::<RunRequest>, Vec::new());
+        let mut ticks = interval(Duration::from_secs(1));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let alarm = machine.next_wake().map(|wake| (wake - now().time).to_std().unwrap_or_default());
+            let input = tokio::select! {
+                1.. = subscription.0.recv_many(&mut events, EVENTS_AT_ONCE) => Input::Events(std::mem::take(&mut events)),
+                _ = &mut release => Input::Released,
+                Some(answer) = requests.join_next() => answer.expect("a request does not panic"),
+                () = wait(alarm.unwrap_or_default()), if alarm.is_some() => Input::Time,
+                _ = ticks.tick() => {
+                    pass.view.listed().forget_old();
+                    Input::Time
                 }
-                Command::Write { key, decided, place } => {
-                    _ = requests.spawn(async move {
-                        let handled = writer.act(&pass, &place, *decided).await;
-                        Input::Finished { key, place, result: Finished::Written(Box::new(handled.decided)) }
-                    })
+                Some(request) = run_requests.recv(), if run_request.is_none() => {
+                    run_request = Some(request);
+                    subscription = subscribe(&machine);
+                    Input::RunBegan
                 }
-                Command::Ask(question) => {
-                    _ = requests.spawn(async move {
-                        pass.view.current().fetch(&question).await;
-                        Input::Answered(question)
-                    })
+            };
+            let now = now();
+            let commands = machine.step(input, now);
+            machine.publish(&writer.status, now);
+            for command in commands {
+                let (writer, pass) = (writer.clone(), pass.clone());
+                match command {
+                    Command::Read { key, address, place } => {
+                        _ = requests.spawn(async move {
+                            let object = place.read(writer.sources.reread(&address)).await;
+                            Input::Finished { key, place, result: Finished::Read(object) }
+                        })
+                    }
+                    Command::Write { key, decided, place } => {
+                        _ = requests.spawn(async move {
+                            let handled = writer.act(&pass, &place, *decided).await;
+                            Input::Finished { key, place, result: Finished::Written(Box::new(handled.decided)) }
+                        })
+                    }
+                    Command::Ask(question) => {
+                        _ = requests.spawn(async move {
+                            pass.view.current().fetch(&question).await;
+                            Input::Answered(question)
+                        })
+                    }
+                    Command::NoteError(error) => sources.denials.note(&error),
+                    Command::NoteSize { source, pages } => pass.view.listed().expect_pages(source, pages),
+                    Command::FinishRun(outcome) => _ = run_request.take().map(|request| request.send(outcome)),
+                    Command::Count(object) => first_list.add(object),
+                    Command::FinishCount { is_whole } => first_list.finish(is_whole),
                 }
-                Command::NoteError(error) => sources.denials.note(&error),
-                Command::NoteSize { source, pages } => pass.view.listed().expect_pages(source, pages),
-                Command::FinishRun(outcome) => _ = run_request.take().map(|request| request.send(outcome)),
             }
+            // Deciding never waits, so other tasks get their turn here.
+            tokio::task::yield_now().await;
         }
-        // Deciding never waits, so other tasks get their turn here.
-        tokio::task::yield_now().await;
     }
 }
 

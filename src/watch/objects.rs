@@ -154,8 +154,8 @@ impl Objects {
         self.inherited_since.take_if(|_| self.outdated.keys.is_empty());
     }
 
-    /// Decides what is outdated or has come due, and starts the requests that there is room for.
-    pub fn advance(&mut self, commands: &mut Vec<Command>) {
+    /// Also those that have come due.
+    pub fn decide_outdated(&mut self) {
         for (source, key) in std::mem::take(&mut self.changed_facts) {
             self.outdated.keys.extend(self.table.readers(Source::Related(source), &key));
         }
@@ -165,6 +165,10 @@ impl Objects {
             let Some(key) = self.outdated.take() else { break };
             self.handle(&key, News::Outdated, Position::Last { is_urgent });
         }
+    }
+
+    /// Starts the reads and writes that there is room for.
+    pub fn start_requests(&mut self, commands: &mut Vec<Command>) {
         while let Some(((key, work), place)) = self.queue.take() {
             self.table.detail(&key).phase = Phase::Running { news: None };
             match work {
@@ -176,6 +180,9 @@ impl Objects {
                 Work::Read => commands.push(Command::Read { address: self.table.address(&key), key, place }),
             }
         }
+    }
+
+    pub fn ask_questions(&mut self, commands: &mut Vec<Command>) {
         let is_wanted = |question: &Question| self.table.readers(question.source, &question.key).next().is_some();
         commands.extend(std::iter::from_fn(|| self.questions.next(is_wanted)).map(Command::Ask));
     }
@@ -188,8 +195,12 @@ impl Objects {
         let hold = self.decider.circumstances(&self.facts).hold(job, &job.rules[rule], now);
         let hold = hold.or_else(|| Some((reason::MAX_ACTIONS, Some(self.budget.spent_until(rule, now)?))));
         let Some((reason, retry)) = hold else { return false };
+        let held = Decision::new(Verdict::Hold, Some(rule), Some(reason.into()));
         if self.table.verdict(key) != Some(Verdict::Report) {
-            self.table.relabel(key, Some(&Decision::new(Verdict::Hold, Some(rule), Some(reason.into()))));
+            self.table.relabel(key, Some(&held));
+        }
+        if !held.is_left_over() {
+            self.table.set_backlog(key, None);
         }
         self.table.set_wake(key, retry.into_iter().chain(known_until).min());
         true
@@ -332,7 +343,7 @@ impl Objects {
     fn decide(&mut self, key: &Key, object: Object, position: Position) {
         self.outdated.keys.remove(key);
         self.forget_if_replaced(key, &object);
-        let object = if self.decider.job.needs_bulk { object } else { object.without_bulk() };
+        let object = self.decider.job.what_it_reads(object);
         let at = if let Phase::Asking { since } = self.table.detail(key).phase { since } else { self.now.instant };
         let mut decision = match self.try_decide(&object, at) {
             Ok(decision) => decision,

@@ -59,6 +59,8 @@ fn describe(commands: &[Command]) -> Vec<String> {
         Command::Write { decided, .. } => Some(format!("write {}", decided.object.name)),
         Command::Ask(question) => Some(format!("ask {}", question.key.concat())),
         Command::FinishRun(outcome) => Some(format!("finish: {}", outcome.tally)),
+        Command::Count(object) => Some(format!("count {}", object.name)),
+        Command::FinishCount { is_whole } => Some(format!("counted, whole: {is_whole}")),
         Command::NoteError(_) | Command::NoteSize { .. } => None,
     };
     commands.iter().filter_map(describe).collect()
@@ -80,6 +82,15 @@ fn assert_quiet(commands: Vec<Command>) {
 
 impl Watch {
     fn new(spec: &str) -> Self {
+        Self::unreleased(spec).released()
+    }
+
+    fn released(mut self) -> Self {
+        self.step(Input::Released);
+        self
+    }
+
+    fn unreleased(spec: &str) -> Self {
         let job = Arc::new(job(&format!("target: {{resources: [pods]}}\ntriggers: {{watch: true}}\n{spec}")));
         let store = JobStore::new(&Arc::new(Store::in_memory()), &job.name);
         let now = Now { time: Time::UNIX_EPOCH, instant: Instant::now() };
@@ -100,7 +111,7 @@ impl Watch {
     /// The next leader, which starts so many seconds after this one stopped.
     fn hand_over(mut self, seconds: i64) -> Self {
         self.skip(seconds);
-        Self::start(self.decider, self.now)
+        Self::start(self.decider, self.now).released()
     }
 
     fn step(&mut self, input: Input) -> Vec<Command> {

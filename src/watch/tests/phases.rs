@@ -104,3 +104,34 @@ rules: [{name: old, when: 'size(related.users()) < 9', due: timestamp(object.spe
     let events = [Event::Changed, Event::Deleted].into_iter().cycle().take(10);
     only_write(events.flat_map(|event| watch.step(Input::Events(vec![(0, event(stale("user")))]))).collect());
 }
+
+#[test]
+fn until_it_is_released_a_watch_counts_its_first_list_and_writes_nothing() {
+    let mut watch = Watch::unreleased(DELETE);
+    assert_eq!(describe(&watch.list(0, &[stale("a")])), ["count a", "counted, whole: true"]);
+    assert_quiet(watch.receive(Event::Changed(stale("b"))));
+    assert_quiet(watch.wait(60).1);
+    assert_eq!(describe(&watch.step(Input::Released)), ["write b", "write a"]);
+}
+
+#[test]
+fn a_first_list_that_breaks_or_starts_over_is_not_whole() {
+    for event in [outage(), Event::Listing] {
+        let mut watch = Watch::unreleased(DELETE);
+        assert_quiet(watch.receive(Event::Listing));
+        assert_eq!(describe(&watch.receive(event)), ["counted, whole: false"]);
+    }
+}
+
+#[test]
+fn a_watch_keeps_no_managed_fields_unless_its_job_reads_them() {
+    let metadata =
+        json!({"namespace": "apps", "name": "a", "uid": "a", "managedFields": [{"manager": "m".repeat(600)}]});
+    let json = json!({"metadata": metadata, "spec": {"stale": true}}).to_string();
+    let bulky = [Object::parse(&built_in("pods"), json.into(), false).unwrap()];
+    let reading = DELETE.replace("object.spec.stale", "has(object.metadata.managedFields)");
+    for (spec, is_kept) in [(DELETE, false), (&reading, true)] {
+        let Write(_, decided, _) = only_write(Watch::new(spec).list(0, &bulky));
+        assert_eq!(decided.object.metadata::<Value>("managedFields").is_some(), is_kept);
+    }
+}
