@@ -31,6 +31,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("load", || load::run().boxed_local()),
     ("reaction", || reaction::run().boxed_local()),
     ("scale", || scale::run().boxed_local()),
+    ("shapes", || scale::shapes::run().boxed_local()),
     ("state", || state::run().boxed_local()),
     ("watch", || watch::run().boxed_local()),
 ];

@@ -4,12 +4,13 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::client::{MAX_REPLY_BYTES, READ_ATTEMPTS};
-use super::page_sizes::PAGE_BYTES;
+use super::page_sizes::{LARGE_PAGE_BYTES, MAX_PAGE_BYTES, USUAL_PAGE_BYTES};
 use super::request::Request;
 use super::{Address, Cluster, Error, Query};
 use crate::job::{Narrowing, Selection};
 use crate::model::{Object, Sketch};
 
+#[derive(Clone)]
 pub struct Page {
     pub objects: Vec<Object>,
     /// How many more there are; the server says so only for a list with no selector.
@@ -26,12 +27,14 @@ pub struct Page {
 #[derive(Clone)]
 pub struct Pager {
     cluster: Cluster,
-    query: Query,
+    pub(super) query: Query,
     /// What is wanted of the pages, if `query` is a wider one.
     part: Option<Query>,
     is_shared: bool,
     /// The most objects in a page.
     size: u32,
+    /// The size that its pages aim at.
+    page_bytes: usize,
     /// `None` after the last page.
     token: Option<String>,
     /// Set if the list may go on at a newer version: the last `namespace/name` handed out.
@@ -64,6 +67,7 @@ impl Cluster {
             part: None,
             is_shared: false,
             size,
+            page_bytes: USUAL_PAGE_BYTES,
             token: Some(String::new()),
             resume_after: None,
             restarted: false,
@@ -102,9 +106,14 @@ impl Pager {
         Self { resume_after: Some(String::new()), ..self }
     }
 
-    /// Takes pages that another job of this command has read, and reads for the jobs to come.
+    /// Among [`Lists`](super::Lists), takes pages that another job of this command has read, and reads for the jobs to come.
     pub fn shared(self) -> Self {
         Self { is_shared: true, ..self }
+    }
+
+    /// Takes fewer requests, and more memory.
+    pub fn in_large_pages(self) -> Self {
+        Self { page_bytes: LARGE_PAGE_BYTES, ..self }
     }
 
     /// Leaves the namespace out of errors, for one that was read from an object's content.
@@ -120,12 +129,15 @@ impl Pager {
         self.next_within(READ_ATTEMPTS).await
     }
 
-    pub(super) async fn next_within(&mut self, attempts: u32) -> Result<Option<Page>, Error> {
-        // Chosen only now, since the pages that were kept when the sweep began may be gone.
-        if self.is_shared && self.part.is_none() && self.token.as_deref() == Some("") {
+    /// Just before the first page, since the pages that were kept when the sweep began may be gone.
+    pub(super) fn choose_source(&mut self) {
+        if self.is_shared && self.part.is_none() {
             let wider = self.cluster.shared_pages.lock().best_for(&self.query);
             self.part = Some(std::mem::replace(&mut self.query, wider)).filter(|own| *own != self.query);
         }
+    }
+
+    pub(super) async fn next_within(&mut self, attempts: u32) -> Result<Option<Page>, Error> {
         let mut expiries = 0;
         while let Some(token) = &self.token {
             let new_snapshot = token.is_empty() || expiries > 0;
@@ -163,17 +175,17 @@ impl Pager {
     async fn fetch_what_fits(&self, token: &str, attempts: u32) -> Result<(Page, Option<String>), Error> {
         let sizes = &self.cluster.page_sizes;
         loop {
-            let size = sizes.size(&self.query, self.size);
+            let size = sizes.count_for(&self.query, self.page_bytes).min(self.size);
             let mut request = self.query.request("list", &[("limit", &size.to_string()), ("continue", token)]);
             request.accepts_gzip = self.cluster.compresses();
             if !self.names_namespace {
                 request.what = format!("list {} in one namespace", self.query.collection.resource);
             }
             // A server that ignores the limit gives one page, however large.
-            let max_bytes = if size > 1 { PAGE_BYTES } else { MAX_REPLY_BYTES };
+            let max_bytes = if size > 1 { MAX_PAGE_BYTES } else { MAX_REPLY_BYTES };
             match Cluster::patiently(attempts, || self.fetch(&request, token, max_bytes)).await {
                 Err(Error::TooLarge { .. }) if size > 1 => sizes.note_too_large(&self.query, size),
-                result => return result.inspect(|(page, _)| sizes.note(&self.query, page, size, self.size)),
+                result => return result.inspect(|(page, _)| sizes.note(&self.query, page, size)),
             }
         }
     }

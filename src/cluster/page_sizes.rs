@@ -8,32 +8,37 @@ use parking_lot::Mutex;
 use super::{Page, Query};
 use crate::model::resource::Resource;
 
-/// A larger page is asked for again with fewer objects, and later pages aim a little below it.
-pub const PAGE_BYTES: usize = 8 << 20;
+/// A larger page is asked for again with fewer objects.
+pub const MAX_PAGE_BYTES: usize = 8 << 20;
+/// Many lists may be under way at once, and each holds a page or two.
+pub const USUAL_PAGE_BYTES: usize = 2 << 20;
+/// For a read that a write is waiting for.
+pub const LARGE_PAGE_BYTES: usize = 7 << 20;
+/// Pods, ConfigMaps and Secrets are often large. They are taken to have this size until a page shows theirs.
+const GUESSED_BYTES: usize = 20 << 10;
 
-/// How many objects fit a page, by resource and by whether only metadata is listed.
+/// The bytes of an object, by resource and by whether only metadata is listed.
 #[derive(Default)]
-pub struct PageSizes(Mutex<HashMap<(Arc<Resource>, bool), u32>>);
+pub struct PageSizes(Mutex<HashMap<(Arc<Resource>, bool), usize>>);
 
 impl PageSizes {
-    pub fn size(&self, query: &Query, most: u32) -> u32 {
-        self.0.lock().get(&key(query)).map_or(most, |fits| most.min(*fits))
+    /// How many objects fill a page of `bytes`.
+    pub fn count_for(&self, query: &Query, bytes: usize) -> u32 {
+        let is_often_large = ["pods", "configmaps", "secrets"].iter().any(|own| query.collection.resource.is_core(own));
+        let guess = if is_often_large { GUESSED_BYTES } else { 1 };
+        (bytes / self.0.lock().get(&key(query)).unwrap_or(&guess)).max(1) as u32
     }
 
-    pub fn note_too_large(&self, query: &Query, size: u32) {
-        self.0.lock().insert(key(query), size.div_ceil(8));
+    pub fn note_too_large(&self, query: &Query, limit: u32) {
+        self.0.lock().insert(key(query), 2 * MAX_PAGE_BYTES / limit as usize);
     }
 
-    /// For a page of `size` objects, of a list whose reader would take `most`.
-    pub fn note(&self, query: &Query, page: &Page, size: u32, most: u32) {
-        let fits = match page.objects.len() {
-            // The server ignores the limit.
-            count if count > size as usize => return,
-            count if page.bytes > PAGE_BYTES / 8 => (count * (PAGE_BYTES / 8 * 7) / page.bytes).max(1) as u32,
-            count if count == size as usize && size < most => size.saturating_mul(4),
-            _ => return,
-        };
-        self.0.lock().insert(key(query), fits);
+    /// A short list says little about the others. A page that is over its limit comes from a server that ignores it.
+    pub fn note(&self, query: &Query, page: &Page, limit: u32) {
+        let count = page.objects.len();
+        if count == limit as usize || ((1..limit as usize).contains(&count) && page.bytes > USUAL_PAGE_BYTES / 2) {
+            self.0.lock().insert(key(query), page.bytes / count);
+        }
     }
 }
 

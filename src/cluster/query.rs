@@ -1,8 +1,9 @@
 //! What to list or watch, and when one such read can stand in for another.
 
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Address;
 use super::request::Request;
@@ -68,9 +69,8 @@ impl Query {
 
     /// Whether [`Query::pick`] can make the other's answer out of this one's.
     pub fn covers(&self, other: &Self) -> bool {
-        let (own, others) = (&self.collection, &other.collection);
-        own.resource == others.resource
-            && (own.namespace.is_empty() || own.namespace == others.namespace)
+        self.spans(&other.collection.namespace)
+            && self.collection.resource == other.collection.resource
             && (self.labels == other.labels
                 || matches!((&self.labels, &other.labels), (Labels::Any, Labels::Selector(_))))
             && self.fields == other.fields
@@ -79,15 +79,21 @@ impl Query {
 
     /// An object from a query that covers this one, as this one would have given it.
     pub fn pick(&self, object: Object) -> Option<Object> {
-        let namespace = &self.collection.namespace;
+        let is_selected = self.selects(&object, &LazyLock::new(|| object.labels()));
+        is_selected.then(|| if self.metadata_only { object.only_metadata() } else { object })
+    }
+
+    /// The object's `labels` are read only if they are needed, and can serve many queries.
+    pub fn selects(&self, object: &Object, labels: &impl Deref<Target = Value>) -> bool {
         let has_labels = || match &self.labels {
-            Labels::Selector(selector) => {
-                selector.matches(&json!({"metadata": {"labels": object.metadata::<Value>("labels")}}))
-            }
+            Labels::Selector(selector) => selector.matches_labels(labels),
             Labels::Any | Labels::Text(_) => true,
         };
-        let is_selected = (namespace.is_empty() || *namespace == object.namespace) && has_labels();
-        is_selected.then(|| if self.metadata_only { object.only_metadata() } else { object })
+        self.spans(&object.namespace) && has_labels()
+    }
+
+    pub fn spans(&self, namespace: &str) -> bool {
+        self.collection.namespace.is_empty() || self.collection.namespace == namespace
     }
 
     fn with_field(mut self, path: &str, value: &str) -> Self {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -128,6 +128,7 @@ impl Watch {
         }
     }
 
+    /// The requests are boxed, so that an open watch does not keep room for them.
     async fn step(&mut self) -> Result<Option<Event>, Error> {
         match &mut self.phase {
             Phase::Start => {
@@ -145,14 +146,14 @@ impl Watch {
                 }
                 // A first page is cheap to ask for again, so its failure is told at once.
                 let attempts = if self.version.is_empty() { 1 } else { super::client::READ_ATTEMPTS };
-                let Some(next) = pager.next_within(attempts).await? else {
+                let Some(next) = pager.next_within(attempts).boxed().await? else {
                     self.phase = Phase::Opening;
                     return Ok(Some(Event::Synced(revision(&self.version))));
                 };
                 (*page, self.version) = (next.objects.into_iter(), next.resource_version);
                 Ok(None)
             }
-            Phase::Opening => self.open().await.map(|()| (self.failures == 0).then_some(Event::Watching)),
+            Phase::Opening => self.open().boxed().await.map(|()| (self.failures == 0).then_some(Event::Watching)),
             Phase::Open { lines, since, deadline } => {
                 let what = || self.query.request("watch", &[]).what;
                 // After a failure, a watch counts as mended only once it has lasted a moment.
@@ -205,7 +206,10 @@ impl Watch {
             .unwrap_or_else(|_| Err(Error::Timeout(request.what.clone())));
         self.cluster.count(&request, since, &response);
         let body = StreamReader::new(response?.into_body().into_data_stream().map_err(std::io::Error::other));
-        let lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_EVENT_BYTES)).map(Result::ok).boxed();
+        // There may be thousands of watches, and most are quiet, so the buffer begins empty.
+        let lines = FramedRead::with_capacity(body, LinesCodec::new_with_max_length(MAX_EVENT_BYTES), 0)
+            .map(Result::ok)
+            .boxed();
         self.phase =
             Phase::Open { lines, since: Instant::now(), deadline: since + Duration::from_secs(lifetime) + GRACE };
         Ok(())

@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::Sources;
 use super::indexer::Indexer;
-use crate::cluster::{Error, Query};
+use crate::cluster::{Error, Lists, Query};
 use crate::decide::index::{Bucket, Index};
 use crate::expr::{Answer, Question, Source};
 use crate::job::{Job, Narrowing};
@@ -188,8 +188,9 @@ impl Listed {
             reads.parts.retain(|part, read| *part == whole || Some(read.batch_ends) > expired);
             let others = reads.wanted.keys().filter(|part| **part != own && reads.find(part, live).is_none());
             let parts: Vec<_> = others.chain([&own]).cloned().collect();
-            let recent =
-                reads.parts.iter().filter(|(part, read)| **part != whole && read.batch_ends > Instant::now()).count();
+            // A whole read would have saved each of these.
+            let is_recent = |read: &Snapshot| read.serves(live) || read.batch_ends > Instant::now();
+            let recent = reads.parts.iter().filter(|(part, read)| **part != whole && is_recent(read)).count();
             // A narrow read takes a request for each resource.
             let selection = &sources.job.related[source].selection;
             let resources = selection.resources.len() + selection.optional_resources.len();
@@ -272,19 +273,20 @@ impl Read<'_> {
         let (related, began) = (&job.related[self.source], Instant::now());
         let resources = cluster.resolve(&related.selection).await?;
         let mut indexer = Indexer::new(job, related);
-        for query in Query::covering(&related.selection, &resources, self.part) {
-            let pager = cluster.pages(&query, job.page_size.max(500)).hiding_namespace(self.part.namespace.is_some());
-            let mut pager = if self.is_for_a_write { pager } else { pager.shared() };
-            while let Some(page) = pager.next().await? {
-                self.started = self.started.min(page.read_at);
-                self.size.pages += 1;
-                if page.read_at >= began {
-                    self.size.cost += TIME_A_REQUEST + Duration::from_secs_f64(page.bytes as f64 / BYTES_A_SECOND);
-                }
-                for object in &page.objects {
-                    indexer.add(object);
-                    tokio::task::coop::consume_budget().await;
-                }
+        let pager = |query: &Query| {
+            let pager = cluster.pages(query, job.page_size.max(500)).hiding_namespace(self.part.namespace.is_some());
+            if self.is_for_a_write { pager.in_large_pages() } else { pager.shared() }
+        };
+        let mut lists: Lists = Query::covering(&related.selection, &resources, self.part).iter().map(pager).collect();
+        while let Some(page) = lists.next().await.transpose()? {
+            self.started = self.started.min(page.read_at);
+            self.size.pages += 1;
+            if page.read_at >= began {
+                self.size.cost += TIME_A_REQUEST + Duration::from_secs_f64(page.bytes as f64 / BYTES_A_SECOND);
+            }
+            for object in &page.objects {
+                indexer.add(object);
+                tokio::task::coop::consume_budget().await;
             }
         }
         if let Some(cause) = &indexer.failure {

@@ -1,9 +1,12 @@
 //! One watch for all the jobs that need it. No objects are cached here, so a job that joins later lists for itself.
 
+use std::ops::Deref;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::SendTimeoutError;
 use tokio::time::Instant;
@@ -25,7 +28,8 @@ type Events = BoxStream<'static, Event>;
 
 /// The watch ends when its last handle is dropped.
 pub struct SharedWatch {
-    joiners: mpsc::UnboundedSender<Subscriber>,
+    /// Boxed, since a channel keeps room for 32.
+    joiners: mpsc::UnboundedSender<Box<Subscriber>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -39,12 +43,11 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    fn is_concerned_by(&self, event: &Event) -> bool {
-        let namespace = &self.query.collection.namespace;
+    fn is_concerned_by(&self, event: &Event, labels: &impl Deref<Target = Value>) -> bool {
         match event {
-            Event::Listed(object) | Event::Changed(object) | Event::Deleted(object) => {
-                namespace.is_empty() || *namespace == object.namespace
-            }
+            Event::Listed(object) => self.query.selects(object, labels),
+            // It may have had other labels before.
+            Event::Changed(object) | Event::Deleted(object) => self.query.spans(&object.namespace),
             _ => true,
         }
     }
@@ -64,14 +67,14 @@ impl SharedWatch {
 
     /// The subscriber's events end if its job is too slow.
     pub fn add(&self, subscriber: Subscriber) {
-        let _ = self.joiners.send(subscriber);
+        let _ = self.joiners.send(subscriber.into());
     }
 }
 
-async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedReceiver<Subscriber>, others: Latch) {
+async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedReceiver<Box<Subscriber>>, others: Latch) {
     tokio::join!(tokio::time::sleep(GATHER), others.released());
     let first = std::iter::from_fn(|| joining.try_recv().ok());
-    let mut subscribers: Vec<_> = first.map(|subscriber| (subscriber, Duration::ZERO)).collect();
+    let mut subscribers: Vec<_> = first.map(|subscriber| (*subscriber, Duration::ZERO)).collect();
     let owners = subscribers.iter().filter(|(subscriber, _)| subscriber.query == query);
     let page_size = owners.map(|(subscriber, _)| subscriber.page_size).min().unwrap_or(500);
     let mut events = cluster.watch(&query, page_size);
@@ -83,7 +86,7 @@ async fn share(cluster: Cluster, query: Query, mut joining: mpsc::UnboundedRecei
                 if let Some(error) = broken.clone() {
                     let _ = sender.try_send(Event::Broken(error));
                 }
-                subscribers.push((Subscriber { events: sender, query: joiner.query.clone(), ..joiner }, Duration::ZERO));
+                subscribers.push((Subscriber { events: sender, query: joiner.query.clone(), ..*joiner }, Duration::ZERO));
                 tokio::spawn(until_unsubscribed(joiner.events, join(cluster.watch(&joiner.query, joiner.page_size), waiting)));
             }
             Some(event) = events.next() => {
@@ -134,9 +137,10 @@ async fn deliver(subscribers: &mut Vec<(Subscriber, Duration)>, joiners: usize, 
     subscribers.retain(|(subscriber, _)| !subscriber.events.is_closed());
     let is_same_job = |a: &Subscriber, b: &Subscriber| a.backlog.same_channel(&b.backlog);
     let is_shared = joiners > 0 || subscribers.windows(2).any(|pair| !is_same_job(&pair[0].0, &pair[1].0));
+    let labels = LazyLock::new(|| if let Event::Listed(object) = event { object.labels() } else { Value::Null });
     for place in 0..subscribers.len() {
         let (subscriber, delay) = &mut subscribers[place];
-        if *delay >= MAX_DELAY || !subscriber.is_concerned_by(event) {
+        if *delay >= MAX_DELAY || !subscriber.is_concerned_by(event, &labels) {
             continue;
         }
         if !is_shared || subscriber.has_caught_up() {

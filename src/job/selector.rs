@@ -79,8 +79,12 @@ impl LabelSelector {
     }
 
     pub fn matches(&self, object: &Value) -> bool {
+        self.matches_labels(&object["metadata"]["labels"])
+    }
+
+    pub fn matches_labels(&self, labels: &Value) -> bool {
         self.requirements().all(|(key, operator, values)| {
-            let label = object["metadata"]["labels"][key].as_str();
+            let label = labels[key].as_str();
             let listed = values.iter().any(|value| Some(value.0.as_str()) == label);
             match operator {
                 Operator::In => listed,

@@ -180,6 +180,10 @@ impl Object {
         serde_json::from_slice(self.text(&place.value)).ok()
     }
 
+    pub fn labels(&self) -> Value {
+        self.metadata("labels").unwrap_or_default()
+    }
+
     /// The namespace that it is in, or that it is.
     pub fn home(&self) -> &str {
         if self.resource.is_core("namespaces") { &self.name } else { &self.namespace }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::FirstList;
-use super::pages::Lists;
+use super::pages::lists_of;
 use crate::cluster::Error;
 use crate::decide::{Effects, Impact, Outlook};
 use crate::facts::{Sources, View};
@@ -69,7 +69,7 @@ pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, first
     }
     let mut count = Count::new(View::listing(sources, None), approved).await;
     let listing = async {
-        let mut lists = Lists::of(sources).await?;
+        let mut lists = lists_of(sources).await?;
         while let Some(page) = lists.next().await {
             count.add(page?.objects).await;
         }

@@ -27,7 +27,7 @@ use crate::model::time::Time;
 use crate::state::{Backlog, Id};
 use crate::status::{Counted, Counts, SweepBacklog, SweepProgress};
 use crate::write::{Budget, Decided, Pass, Writer, log_error};
-use pages::{Lists, Unread};
+use pages::{Unread, lists_of};
 use writes::{Due, Finished};
 
 /// Objects in error that are logged by name, in one sweep.
@@ -86,7 +86,7 @@ struct SoFar {
 
 pub async fn sweep(writer: &Writer, mode: Mode<'_>) -> Outcome {
     let (sources, job, store) = (&writer.sources, &writer.sources.job, &writer.sources.decider.store);
-    let lists = match Lists::of(sources).await {
+    let lists = match lists_of(sources).await {
         Ok(lists) => lists,
         Err(error) => {
             return Outcome { is_transient: error.is_transient(), incomplete: Some(error), ..Outcome::default() };
@@ -102,7 +102,7 @@ pub async fn sweep(writer: &Writer, mode: Mode<'_>) -> Outcome {
     let (page_sender, pages) = mpsc::channel(1);
     let (due_sender, due) = mpsc::channel(DECIDED_AHEAD);
     let (unread_sender, unread) = oneshot::channel();
-    let fetch = lists.fetch(page_sender, unread_sender, |error| sweep.list_failed(error));
+    let fetch = pages::fetch(lists, page_sender, unread_sender, |error| sweep.list_failed(error));
     let write = writes::write_all(writer, &sweep.pass, due, |finished| sweep.finish(finished)).boxed();
     let count_ahead = async {
         if let (Mode::Service, Ok(unread)) = (mode, unread.await) {

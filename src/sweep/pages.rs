@@ -1,21 +1,16 @@
 //! The pages of a sweep's lists, fetched one ahead of the decisions.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
-use crate::cluster::{Error, Page, Pager, Query};
+use crate::cluster::{Error, Lists, Page, Query};
 use crate::facts::Sources;
 use crate::job::Narrowing;
 
 /// A sweep that is still waiting on its writes after this long is worth counting ahead.
 const SLOW: Duration = Duration::from_secs(1);
-
-/// The lists that are still to be read.
-#[derive(Clone)]
-pub struct Lists(VecDeque<Pager>);
 
 /// What lay ahead when a sweep turned out to be slow.
 pub struct Unread {
@@ -23,54 +18,42 @@ pub struct Unread {
     pub lists: Lists,
 }
 
-impl Lists {
-    pub async fn of(sources: &Sources) -> Result<Self, Error> {
-        let job = &sources.job;
-        let queries = Query::covering(&job.target, &sources.targets().await?, &Narrowing::default());
-        Ok(Self(queries.iter().map(|query| sources.cluster.pages(query, job.page_size).shared().resuming()).collect()))
-    }
+pub async fn lists_of(sources: &Sources) -> Result<Lists, Error> {
+    let job = &sources.job;
+    let queries = Query::covering(&job.target, &sources.targets().await?, &Narrowing::default());
+    Ok(queries.iter().map(|query| sources.cluster.pages(query, job.page_size).shared().resuming()).collect())
+}
 
-    /// A list that fails is given up, and the others go on.
-    pub async fn next(&mut self) -> Option<Result<Page, Error>> {
-        let pager = self.0.front_mut()?;
-        let page = pager.next().await;
-        if page.is_err() || pager.is_finished() {
-            self.0.pop_front();
-        }
-        page.transpose()
-    }
-
-    /// Sends each page with the time at which its snapshot was first seen.
-    pub async fn fetch(
-        mut self,
-        pages: mpsc::Sender<(Page, Instant)>,
-        when_slow: oneshot::Sender<Unread>,
-        failed: impl Fn(Error),
-    ) {
-        let (mut when_slow, mut pages_before, mut snapshot) = (Some(when_slow), 0, Instant::now());
-        let slow_from = Instant::now() + SLOW;
-        loop {
-            let from_here = when_slow.is_some().then(|| self.clone());
-            let page = match self.next().await {
-                Some(Ok(page)) => page,
-                Some(Err(error)) => {
-                    failed(error);
-                    continue;
-                }
-                None => return,
-            };
-            if page.new_snapshot {
-                snapshot = Instant::now();
+/// Sends each page with the time at which its snapshot was first seen.
+pub async fn fetch(
+    mut lists: Lists,
+    pages: mpsc::Sender<(Page, Instant)>,
+    when_slow: oneshot::Sender<Unread>,
+    failed: impl Fn(Error),
+) {
+    let (mut when_slow, mut pages_before, mut snapshot) = (Some(when_slow), 0, Instant::now());
+    let slow_from = Instant::now() + SLOW;
+    loop {
+        let from_here = when_slow.is_some().then(|| lists.clone());
+        let page = match lists.next().await {
+            Some(Ok(page)) => page,
+            Some(Err(error)) => {
+                failed(error);
+                continue;
             }
-            let _ = pages.send((page, snapshot)).await;
-            // One page is fetched ahead and no more, so wait until this one has been taken.
-            if timeout_at(slow_from, pages.reserve()).await.is_err() {
-                if let Some((when_slow, lists)) = when_slow.take().zip(from_here) {
-                    let _ = when_slow.send(Unread { pages_before, lists });
-                }
-                let _ = pages.reserve().await;
-            }
-            pages_before += 1;
+            None => return,
+        };
+        if page.new_snapshot {
+            snapshot = Instant::now();
         }
+        let _ = pages.send((page, snapshot)).await;
+        // One page is fetched ahead and no more, so wait until this one has been taken.
+        if timeout_at(slow_from, pages.reserve()).await.is_err() {
+            if let Some((when_slow, lists)) = when_slow.take().zip(from_here) {
+                let _ = when_slow.send(Unread { pages_before, lists });
+            }
+            let _ = pages.reserve().await;
+        }
+        pages_before += 1;
     }
 }

@@ -3,6 +3,7 @@
 mod first_start;
 mod handover;
 mod lists;
+mod namespaces;
 mod pages;
 mod permissions;
 mod rereads;

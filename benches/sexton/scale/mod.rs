@@ -4,6 +4,7 @@
 
 mod commands;
 mod population;
+pub mod shapes;
 mod shipped;
 mod trial;
 

@@ -49,13 +49,26 @@ impl Trial {
         let (namespace, address) = (site.cluster.namespace().await, format!("127.0.0.1:{}", free_port()));
         let run = ["run", "--rate=unlimited", "--listen", &address, "--namespace", &namespace];
         let mut trial = Self::start(site, &[&run, args].concat());
+        trial.wait(&address, is_done).await?;
+        Ok((trial, address))
+    }
+
+    /// What the running process costs from now until its metrics satisfy `is_done`.
+    pub async fn until(mut self, address: &str, is_done: impl Fn(&Metrics) -> bool) -> Result<Cost> {
+        self.sample()?;
+        let before = self.cost;
+        self.wait(address, is_done).await?;
+        Ok(Cost { time: self.cost.time - before.time, cpu: self.cost.cpu - before.cpu, ..self.cost })
+    }
+
+    async fn wait(&mut self, address: &str, is_done: impl Fn(&Metrics) -> bool) -> Result<()> {
         loop {
             let scrape = get(&format!("http://{address}/metrics")).await;
-            ensure!(trial.sample()?, "ended: {}", trial.last_words());
+            ensure!(self.sample()?, "ended: {}", self.last_words());
             if scrape.is_ok_and(|text| is_done(&Metrics { text })) {
-                return Ok((trial, address));
+                return Ok(());
             }
-            trial.pause().await?;
+            self.pause().await?;
         }
     }
 
