@@ -6,7 +6,7 @@ use testbed::{Metrics, free_port, scratch_dir, scratch_file};
 
 use super::Site;
 use super::population::{CROWDED, NODES};
-use super::shipped::{ensure_decided, expired};
+use super::shipped::{self, ensure_decided, expired};
 use super::trial::{Cost, Trial};
 use crate::seed;
 
@@ -20,10 +20,11 @@ pub enum Command {
     PlanFrom,
     Explain,
     Restore,
+    AllJobs,
 }
 
 impl Command {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Check,
         Self::StartUp,
         Self::Metrics,
@@ -32,10 +33,12 @@ impl Command {
         Self::PlanFrom,
         Self::Explain,
         Self::Restore,
+        Self::AllJobs,
     ];
 
     pub fn name(self) -> &'static str {
-        ["check", "start-up", "/metrics", "status page", "test", "plan --from", "explain", "restore"][self as usize]
+        ["check", "start-up", "/metrics", "status page", "test", "plan --from", "explain", "restore", "run, all jobs"]
+            [self as usize]
     }
 
     pub async fn time(self, site: &Site) -> Result<Cost> {
@@ -45,6 +48,7 @@ impl Command {
             Self::PlanFrom => plan_from(site).await,
             Self::Explain => explain(site).await,
             Self::Restore => restore(site).await,
+            Self::AllJobs => all_jobs(site).await,
         }
     }
 
@@ -122,6 +126,17 @@ async fn explain(site: &Site) -> Result<Cost> {
     let (cost, output) = Trial::finish(site, &["explain", "builtin:unused-claims", &claim]).await?;
     ensure!(output.contains("wait"), "the claim does not wait");
     Ok(cost)
+}
+
+/// A first start, which takes the most memory. The chart's limit comes from its peak.
+async fn all_jobs(site: &Site) -> Result<Cost> {
+    let jobs = shipped::all().await.iter().map(|job| format!("builtin:{}", job.name)).collect::<Vec<_>>();
+    let args: Vec<_> = jobs.iter().map(String::as_str).collect();
+    let have_all_run = |metrics: &Metrics| {
+        let successes = || metrics.text.lines().filter(|line| line.starts_with("sexton_last_success_"));
+        successes().count() >= jobs.len() && successes().all(|line| !line.ends_with(" 0"))
+    };
+    Ok(Trial::serve(site, &args, have_all_run).await?.0.cost)
 }
 
 async fn restore(site: &Site) -> Result<Cost> {

@@ -49,7 +49,7 @@ impl Row {
     }
 
     fn needs_population(&self) -> bool {
-        matches!(self, Self::Job(..) | Self::Other(Command::PlanFrom | Command::Explain))
+        matches!(self, Self::Job(..) | Self::Other(Command::PlanFrom | Command::Explain | Command::AllJobs))
     }
 
     /// The median round.

@@ -70,8 +70,10 @@ dashboard:
     grafana_dashboard: "1"
   annotations: {}
 
+# docs/performance.md has the peak of all shipped jobs on a large cluster, from which the limit comes.
 resources:
   requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
 # There is no runAsUser, so that OpenShift can choose one.
 podSecurityContext:
   runAsNonRoot: true
