@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
+use super::page_sizes::USUAL_PAGE_BYTES;
 use super::{Error, Page, Pager};
 
 const MAX_AT_ONCE: usize = 16;
@@ -17,7 +18,7 @@ pub struct Lists {
     begun: usize,
     /// Those that have been begun and have not ended, each with its first page until that is taken.
     open: VecDeque<(Pager, Option<Result<Page, Error>>)>,
-    /// It doubles while each list fits one page.
+    /// It doubles while the lists together are less than a page.
     at_once: usize,
 }
 
@@ -54,9 +55,11 @@ impl Lists {
             }
             pagers.push(pager);
         }
-        self.begun += pagers.len();
         let pages = join_all(pagers.iter_mut().map(Pager::next)).await;
-        self.at_once = if pagers.iter().all(Pager::is_finished) { MAX_AT_ONCE.min(2 * self.at_once) } else { 1 };
+        self.begun += pagers.len();
+        let bytes: usize = pages.iter().flatten().flatten().map(|page| page.bytes).sum();
+        let were_short = pagers.iter().all(Pager::is_finished) && bytes < USUAL_PAGE_BYTES / 2;
+        self.at_once = if were_short { MAX_AT_ONCE.min(2 * self.at_once) } else { self.at_once.div_ceil(4) };
         self.open = pagers.into_iter().zip(pages.into_iter().map(Result::transpose)).collect();
     }
 }

@@ -18,7 +18,9 @@ use super::shared_watch::{SharedWatch, Subscriber};
 use crate::cluster::{Address, Cluster, Event, Query, backoff};
 
 const BUFFERED_EVENTS: usize = 16;
-/// How long a job that was too slow for a shared watch keeps its own. Each return costs a list.
+/// How long a job that was too slow for a shared watch keeps its own. Each return costs a list, so it
+/// also stays for many times as long as its own list took.
+const LIST_TIMES_ALONE: u32 = 100;
 const FIRST_TIME_ALONE: Duration = Duration::from_secs(30);
 const LONGEST_TIME_ALONE: Duration = Duration::from_secs(3600);
 
@@ -82,9 +84,9 @@ impl Server {
                 Some(better) => better,
                 None => {
                     times_alone += 1;
-                    let end = Instant::now() + backoff::pause(FIRST_TIME_ALONE, LONGEST_TIME_ALONE, times_alone);
+                    let time = backoff::pause(FIRST_TIME_ALONE, LONGEST_TIME_ALONE, times_alone);
                     let own = self.claim.query.clone();
-                    self.forward(&own, self.cluster.watch(&own, self.feed.page_size), Some(end)).await;
+                    self.forward(&own, self.cluster.watch(&own, self.feed.page_size), Some(time)).await;
                     self.claim.best_source(Some(&source))
                 }
             };
@@ -109,13 +111,14 @@ impl Server {
         &mut self,
         source: &Query,
         mut events: BoxStream<'static, Event>,
-        alone_until: Option<Instant>,
+        time_alone: Option<Duration>,
     ) -> Option<Query> {
         let (mut is_listing, mut failed_lists, is_own) = (false, 0, *source == self.claim.query);
+        let (began, mut alone_until) = (Instant::now(), None);
         let moved_to = loop {
             let event = tokio::select! {
                 biased;
-                better = self.claim.other_source(source), if alone_until.is_none() => break Some(better),
+                better = self.claim.other_source(source), if time_alone.is_none() => break Some(better),
                 Some(()) = OptionFuture::from(alone_until.map(sleep_until)), if !is_listing => break None,
                 event = events.next() => event,
             };
@@ -132,6 +135,7 @@ impl Server {
                 self.claim.note_refused(source);
             } else if is_own && matches!(event, Event::Watching) {
                 self.claim.note_watched();
+                alone_until = alone_until.or(time_alone.map(|time| began + began.elapsed() * LIST_TIMES_ALONE + time));
             }
             let event = if is_own { Some(event) } else { narrowed(event, &self.claim.query).filter(|_| !is_refusal) };
             if let Some(event) = event {

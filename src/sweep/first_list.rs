@@ -11,58 +11,81 @@ use crate::model::Object;
 const MAX_WAITING_BYTES: usize = 8 << 20;
 const OBJECTS_AT_ONCE: usize = 500;
 
-enum Item {
-    Object(Object, OwnedSemaphorePermit),
-    End,
+pub struct FirstList {
+    /// It has the watch's related objects.
+    pub view: View,
+    pub targets: ListReader,
 }
 
-/// The watch's end. Unless it has been finished, the list is not whole.
+/// The watch's end.
 pub struct ListWriter {
-    items: Option<mpsc::UnboundedSender<Item>>,
+    items: Option<mpsc::UnboundedSender<(Object, OwnedSemaphorePermit)>>,
+    /// It is closed if the list turns out not to be whole.
     room: Arc<Semaphore>,
 }
 
 /// The look's end.
-pub struct FirstList {
-    /// It has the watch's related objects.
-    pub(super) view: View,
-    items: mpsc::UnboundedReceiver<Item>,
-    pub(super) is_whole: bool,
+pub struct ListReader {
+    items: mpsc::UnboundedReceiver<(Object, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
 }
 
 impl ListWriter {
     pub fn add(&mut self, object: Object) {
-        let room = self.room.clone().try_acquire_many_owned(object.json.len() as u32).ok();
-        match (&self.items, room) {
-            (Some(items), Some(room)) => _ = items.send(Item::Object(object, room)),
+        match (&self.items, self.room.clone().try_acquire_many_owned(object.json.len() as u32)) {
+            (Some(items), Ok(room)) => _ = items.send((object, room)),
             _ => self.finish(false),
         }
     }
 
+    /// Only the first call counts.
     pub fn finish(&mut self, is_whole: bool) {
-        if let Some(items) = self.items.take().filter(|_| is_whole) {
-            let _ = items.send(Item::End);
+        if !is_whole && self.items.is_some() {
+            self.room.close();
         }
+        self.items = None;
     }
 }
 
-impl FirstList {
-    pub fn new(view: View) -> (ListWriter, Self) {
-        let (sender, items) = mpsc::unbounded_channel();
-        let room = Arc::new(Semaphore::new(MAX_WAITING_BYTES));
-        (ListWriter { items: Some(sender), room }, Self { view, items, is_whole: false })
+impl Drop for ListWriter {
+    fn drop(&mut self) {
+        self.finish(false);
+    }
+}
+
+impl ListReader {
+    pub fn pair() -> (ListWriter, Self) {
+        let ((sender, items), room) = (mpsc::unbounded_channel(), Arc::new(Semaphore::new(MAX_WAITING_BYTES)));
+        (ListWriter { items: Some(sender), room: room.clone() }, Self { items, room })
     }
 
-    /// The objects that have come since the last call, or `None` when no more will.
+    /// The objects that have come since the last call, or `None` when the list has ended or broken off.
     pub(super) async fn next(&mut self) -> Option<Vec<Object>> {
-        let (mut items, mut objects) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
         let count = self.items.recv_many(&mut items, OBJECTS_AT_ONCE).await;
-        for item in items {
-            match item {
-                Item::Object(object, _room) => objects.push(object),
-                Item::End => self.is_whole = true,
-            }
+        (count > 0 && !self.is_broken()).then(|| items.into_iter().map(|(object, _room)| object).collect())
+    }
+
+    pub(super) fn is_broken(&self) -> bool {
+        self.room.is_closed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::resource::built_in;
+
+    #[tokio::test]
+    async fn a_list_is_broken_if_the_look_falls_too_far_behind() {
+        let json = serde_json::json!({"metadata": {"name": "large"}, "data": {"text": "x".repeat(1 << 20)}});
+        let object = Object::parse(&built_in("configmaps"), json.to_string().into(), false).unwrap();
+        for (count, expected) in [(7, Some(7)), (8, None)] {
+            let (mut writer, mut list) = ListReader::pair();
+            (0..count).for_each(|_| writer.add(object.clone()));
+            writer.finish(true);
+            assert_eq!(list.next().await.map(|objects| objects.len()), expected);
+            assert_eq!(list.is_broken(), expected.is_none());
         }
-        (count > 0).then_some(objects)
     }
 }

@@ -57,17 +57,19 @@ impl Approved {
 
 /// Leaves out what the `approved` revision would do as early. It lists only if it gets no whole `first_list`.
 pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, first_list: Option<FirstList>) -> Look {
+    // The watch starts its timers after this, so they never look older than those of the approved revision.
+    let now = sources.cluster.now();
     let needs_more = approved.is_some_and(|approved| approved.job.needs_bulk && !sources.job.needs_bulk);
-    if let Some(mut list) = first_list.filter(|_| !needs_more) {
-        let mut count = Count::new(list.view.clone(), approved).await;
-        while let Some(objects) = list.next().await {
+    if let Some(FirstList { view, mut targets }) = first_list.filter(|_| !needs_more) {
+        let mut count = Count::new(view, approved, now).await;
+        while let Some(objects) = targets.next().await {
             count.add(objects).await;
         }
-        if list.is_whole {
+        if !targets.is_broken() {
             return Look { impact: count.impact, incomplete: None };
         }
     }
-    let mut count = Count::new(View::listing(sources, None), approved).await;
+    let mut count = Count::new(View::listing(sources, None), approved, now).await;
     let listing = async {
         let mut lists = lists_of(sources).await?;
         while let Some(page) = lists.next().await {
@@ -87,14 +89,14 @@ struct Count {
 }
 
 impl Count {
-    async fn new(view: View, approved: Option<&Arc<Sources>>) -> Self {
+    async fn new(view: View, approved: Option<&Arc<Sources>>, now: Time) -> Self {
         let approved = match approved {
             Some(own) => {
                 Some(Approved { view: View::listing(own, None), targets: own.targets().await.unwrap_or_default() })
             }
             None => None,
         };
-        Self { now: view.now(), view, approved, impact: Impact::default() }
+        Self { now, view, approved, impact: Impact::default() }
     }
 
     async fn add(&mut self, objects: Vec<Object>) {

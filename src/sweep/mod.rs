@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-pub use first_list::{FirstList, ListWriter};
+pub use first_list::{FirstList, ListReader, ListWriter};
 pub use look::look;
 pub use rehearsal::Rehearsal;
 

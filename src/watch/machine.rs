@@ -73,6 +73,10 @@ impl Machine {
             Input::Released => self.is_released = true,
             Input::Time => {}
         }
+        // Also where the job's namespaces leave nothing to list.
+        if !self.is_released && self.feeds.targets_are_known() {
+            commands.push(Command::FinishCount { is_whole: true });
+        }
         self.objects.decide_outdated();
         if self.is_released {
             self.objects.start_requests(&mut commands);
@@ -112,7 +116,6 @@ impl Machine {
     fn count(&self, event: &Event, epoch: u16) -> Option<Command> {
         match event {
             Event::Listed(object) => Some(Command::Count(self.job.what_it_reads(object.clone()).detached())),
-            Event::Synced(_) if self.feeds.targets_are_known() => Some(Command::FinishCount { is_whole: true }),
             Event::Listing if epoch > 1 => Some(Command::FinishCount { is_whole: false }),
             Event::Broken(_) => Some(Command::FinishCount { is_whole: false }),
             _ => None,

@@ -21,7 +21,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::archive;
 use crate::facts::{Feed, Hold, Indexes, Resolved, Sources, Subscriptions, View, WatchedFacts};
-use crate::sweep::{FirstList, ListWriter, Outcome};
+use crate::sweep::{FirstList, ListReader, ListWriter, Outcome};
 use crate::write::{Budget, Pass, Writer};
 use machine::Machine;
 use messages::{Command, Finished, Input, Now};
@@ -51,7 +51,8 @@ impl Watch {
         let budget = Arc::new(Budget::new(&sources.job, &sources.decider.store, true));
         let view = View::watching(sources, indexes.clone());
         let (lookups, listed) = (sources.lookups.clone(), view.listed().clone());
-        let (first_list, for_the_look) = FirstList::new(view.clone());
+        let (first_list, targets) = ListReader::pair();
+        let for_the_look = FirstList { view: view.clone(), targets };
         let pass = Arc::new(Pass { view, budget: budget.clone(), run: archive::Run::Watch });
         let facts = WatchedFacts { indexes, lookups, listed, at: Instant::now() };
         let machine = Machine::new(&sources.decider, resolved, facts, budget, lease, now(sources));

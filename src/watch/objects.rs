@@ -19,7 +19,7 @@ use crate::facts::{Decider, WatchedFacts};
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::Time;
-use crate::state::Id;
+use crate::state::{Backlog, Id};
 use crate::status::{Counts, JobStatus};
 use crate::write::{Budget, Decided, Lane, Order, Place, Queue, log_error};
 
@@ -149,7 +149,9 @@ impl Objects {
 
     pub fn publish(&mut self, status: &JobStatus) {
         status.add_scanned(std::mem::take(&mut self.scanned));
-        status.set_backlog(self.table.backlog.backlog(), None);
+        // What was queued before the job turned out to need approval is about to be held.
+        let awaits_approval = self.decider.circumstances(&self.facts).awaits_approval;
+        status.set_backlog(if awaits_approval { Backlog::default() } else { self.table.backlog.backlog() }, None);
         status.set_counts(&self.table.counts);
         self.inherited_since.take_if(|_| self.outdated.keys.is_empty());
     }

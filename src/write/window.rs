@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 /// Enough waiting writes for etcd to batch its commits. More adds latency and no throughput.
-const QUEUE: f64 = 14.0;
+const QUEUE: f64 = 22.0;
 const NARROWEST: f64 = 2.0;
 /// A server that makes our writes wait this long is struggling, however few they are.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -192,7 +192,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn it_reaches_the_servers_limit_and_widens_only_as_far_as_that_takes() {
-        for (network_ms, widths) in [(0, 12..=20), (40, 30..=40)] {
+        for (network_ms, widths) in [(0, 20..=28), (40, 38..=48)] {
             let window = Window::new(64);
             assert!(drive(&window, 2, 4, network_ms).await >= 475, "{network_ms} ms");
             assert!(widths.contains(&window.width()), "{} at {network_ms} ms", window.width());
@@ -213,6 +213,6 @@ mod tests {
         let (window, sent) = (Window::new(64), Instant::now());
         sleep(Duration::from_millis(1)).await;
         (0..10).for_each(|_| window.throttled(sent));
-        assert_eq!(window.width(), 7);
+        assert_eq!(window.width(), 11);
     }
 }

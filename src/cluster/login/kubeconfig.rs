@@ -174,7 +174,7 @@ fn combine(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
     config.disable_compression = cluster.disable_compression == Some(true);
     // NO_PROXY does not apply to a proxy that the kubeconfig names.
     config.proxy_url = match &cluster.proxy_url {
-        Some(url) => Some(parse_url("the proxy-url", url)?),
+        Some(url) => Some(parse_url("the proxy-url", url, false)?),
         None => proxy_from_environment(&config.cluster_url)?,
     };
     if user.token.is_some() && (user.username.is_some() || user.password.is_some()) {
@@ -209,7 +209,7 @@ fn combine(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
 /// `HOST:PORT` alone means plain HTTP.
 fn server_url(server: &str) -> Result<Uri, String> {
     let scheme = if server.contains("://") { "" } else { "http://" };
-    let url = parse_url("the server", &format!("{scheme}{server}"))?;
+    let url = parse_url("the server", &format!("{scheme}{server}"), true)?;
     let is_usable = matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none();
     if is_usable { Ok(url) } else { Err("the server is not a URL that begins with https:// or http://".into()) }
 }

@@ -6,6 +6,7 @@ mod kubeconfig;
 mod oidc;
 mod plugin;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -107,9 +108,11 @@ impl Login {
         self.renewal.send_if_modified(|renewal| match *renewal {
             Renewal::Resting { until, failures } if until <= Instant::now() => {
                 let login = self.clone();
-                std::thread::spawn(move || login.run_renewal(failures));
-                *renewal = Renewal::Running;
-                true
+                let has_begun = std::thread::Builder::new().spawn(move || login.run_renewal(failures)).is_ok();
+                if has_begun {
+                    *renewal = Renewal::Running;
+                }
+                has_begun
             }
             _ => false,
         })
@@ -119,7 +122,8 @@ impl Login {
         let previous = self.current.lock().clone();
         let obtain = Current::obtain(&self.config, self.origin.as_ref(), Some(&previous));
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string());
-        let (pause, failures) = match runtime.and_then(|runtime| runtime.block_on(obtain)) {
+        let obtained = catch_unwind(AssertUnwindSafe(|| runtime?.block_on(obtain)));
+        let (pause, failures) = match obtained.unwrap_or_else(|_| Err("the renewal crashed".into())) {
             Ok(fresh) => {
                 *self.current.lock() = fresh;
                 (RENEWAL_PAUSE, 0)

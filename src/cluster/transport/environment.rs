@@ -11,7 +11,7 @@ pub fn proxy_from_environment(server: &Uri) -> Result<Option<Uri>, String> {
     let name = if is_secure(server) { "HTTPS_PROXY" } else { "HTTP_PROXY" };
     let proxy = variable(name).filter(|_| !is_exempt(server, &variable("NO_PROXY").unwrap_or_default()));
     let url = proxy.map(|proxy| if proxy.contains("://") { proxy } else { format!("http://{proxy}") });
-    url.map(|url| parse_url(name, &url)).transpose()
+    url.map(|url| parse_url(name, &url, false)).transpose()
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -21,11 +21,12 @@ pub use tls::{Identity, certificates};
 pub type Body = http_body_util::combinators::UnsyncBoxBody<Bytes, io::Error>;
 
 /// `name` says where the URL comes from. The URL itself is never quoted, since it may hold a password.
-pub fn parse_url(name: &str, text: &str) -> Result<http::Uri, String> {
+pub fn parse_url(name: &str, text: &str, may_have_a_path: bool) -> Result<http::Uri, String> {
     let url: http::Uri = text.parse().map_err(|_| format!("{name} is not a URL"))?;
     let authority = url.authority().map_or("", |authority| authority.as_str());
     // Such a password ends the host early, and would later be shown as a path.
-    if authority.contains(':') && authority.matches('@').count() < text.matches('@').count() {
+    let has_a_late_at = authority.contains(':') && authority.matches('@').count() < text.matches('@').count();
+    if has_a_late_at && !(may_have_a_path && url.port().is_some() && url.path().contains('@')) {
         return Err(format!("in {name}, a `/`, `?` or `#` in the password must be percent-encoded"));
     }
     Ok(url)

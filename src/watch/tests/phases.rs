@@ -109,8 +109,7 @@ rules: [{name: old, when: 'size(related.users()) < 9', due: timestamp(object.spe
 fn until_it_is_released_a_watch_counts_its_first_list_and_writes_nothing() {
     let mut watch = Watch::unreleased(DELETE);
     assert_eq!(describe(&watch.list(0, &[stale("a")])), ["count a", "counted, whole: true"]);
-    assert_quiet(watch.receive(Event::Changed(stale("b"))));
-    assert_quiet(watch.wait(60).1);
+    assert_eq!(describe(&watch.receive(Event::Changed(stale("b")))), ["counted, whole: true"]);
     assert_eq!(describe(&watch.step(Input::Released)), ["write b", "write a"]);
 }
 
@@ -134,4 +133,13 @@ fn a_watch_keeps_no_managed_fields_unless_its_job_reads_them() {
         let Write(_, decided, _) = only_write(Watch::new(spec).list(0, &bulky));
         assert_eq!(decided.object.metadata::<Value>("managedFields").is_some(), is_kept);
     }
+}
+
+#[test]
+fn a_job_that_excludes_its_only_namespace_has_been_counted_at_once() {
+    let target = "target: {resources: [pods], namespaces: [a], excludeNamespaces: [a]}";
+    let job = Arc::new(job(&format!("{target}\ntriggers: {{watch: true}}\n{DELETE}")));
+    let decider = Decider::new(&job, JobStore::new(&Arc::new(Store::in_memory()), &job.name), false);
+    let mut watch = Watch::start(decider, Now { time: Time::UNIX_EPOCH, instant: Instant::now() });
+    assert_eq!(describe(&watch.step(Input::Time)), ["counted, whole: true"]);
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testbed::{Fault, Request, eventually};
 
 use super::scene::{EVERYTHING, Scene, TARGETS, reports, wait_for_each};
-use crate::watching::{lists, wait_until_gone, with_rule};
+use crate::watching::{lists, with_rule};
 
 fn needing_approval_above(count: u32, mut spec: Value) -> Value {
     spec["limits"]["approveAbove"] = json!(count);
@@ -47,17 +47,17 @@ async fn what_was_due_on_the_first_page_is_held_and_is_no_backlog() {
 }
 
 #[tokio::test]
-async fn a_list_that_starts_over_counts_no_object_twice() {
+async fn a_list_that_starts_over_counts_each_object_once() {
     let scene = Scene::new().await;
-    let mut spec = needing_approval_above(6, with_rule(json!({})));
+    let mut spec = needing_approval_above(5, with_rule(json!({})));
     spec["limits"]["pageSize"] = json!(3);
     scene.add("job", spec);
     let mut has_failed = false;
     let is_first_continued =
         move |request: &Request| request.param("continue").is_some() && !replace(&mut has_failed, true);
     scene.proxy.inject(Fault::status(410), is_first_continued);
-    let _replica = scene.start(&[]).await;
-    wait_until_gone(&scene, "b-001").await;
+    let replica = scene.start(&[]).await;
+    wait_for_each(&replica, "sexton_approval_objects", &[("job", 6)]).await;
 }
 
 #[tokio::test]
