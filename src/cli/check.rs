@@ -7,7 +7,7 @@ use chrono::{TimeDelta, Utc};
 
 use super::options::{self, Global};
 use super::{Outcome, files, output};
-use crate::job::{Error, Job, types};
+use crate::job::{Error, Job, Rule, types};
 use crate::model::resource::Resource;
 use crate::model::schema::{self, Type};
 use crate::model::time::Time;
@@ -77,5 +77,9 @@ fn describe(job: &Job, now: Time) -> Vec<String> {
         (job.suspend, "is suspended"),
     ];
     lines.extend(notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| (*note).to_owned()));
+    let fires_once = |rule: &&Rule| job.schedule.is_some() && rule.action.needs_a_record() && rule.again.is_none();
+    lines.extend(job.rules.iter().filter(fires_once).map(|rule| {
+        format!("rule {} fires only once for each object; to repeat it on every slot, add `again: slot`", rule.name)
+    }));
     lines
 }

@@ -9,12 +9,13 @@ use super::{Failure, Outcome, dump, output};
 use crate::cluster::{Address, Cluster, Query};
 use crate::decide::{Decision, KnownFacts, Step, reason};
 use crate::expr::{Answer, Question, Source};
-use crate::facts::View;
+use crate::facts::{Sources, View};
 use crate::job::{Job, types};
 use crate::model::Object;
 use crate::model::resource::Resource;
 use crate::model::time::{self, Time};
 use crate::sweep::Rehearsal;
+use crate::write::read_results;
 
 const NAMES_SHOWN: usize = 5;
 
@@ -22,9 +23,9 @@ const NAMES_SHOWN: usize = 5;
 pub struct Args {
     /// A job file, a folder of them, or builtin:NAME
     path: PathBuf,
-    /// The object, as KIND/NAME or KIND/NAMESPACE/NAME
+    /// The object, as KIND/NAME or KIND/NAMESPACE/NAME; none for a job with no target
     #[arg(value_name = "KIND/NAME")]
-    object: String,
+    object: Option<String>,
     /// The object's namespace [default: the context's, or the only one that has it]
     #[arg(long, short)]
     namespace: Option<String>,
@@ -39,7 +40,8 @@ pub struct Args {
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     let paths = std::slice::from_ref(&args.path);
     let jobs = if args.from.is_empty() { global.jobs(paths)? } else { global.offline_jobs(paths)? };
-    let (kind, namespace, name) = match args.object.split('/').collect::<Vec<_>>()[..] {
+    let Some(written) = &args.object else { return explain_rules(&args, global, &jobs).await };
+    let (kind, namespace, name) = match written.split('/').collect::<Vec<_>>()[..] {
         [kind, name] if !name.is_empty() => (kind, args.namespace.as_deref(), name),
         [kind, namespace, name] if !name.is_empty() => (kind, Some(namespace), name),
         _ => return Err(Failure::Usage("write the object as KIND/NAME, such as pod/web-1".into())),
@@ -50,9 +52,10 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     let object = if args.from.is_empty() {
         let engine = global.engine(&jobs, false).await?;
         let resource = engine.cluster.catalog().await?.resolve(kind).map_err(crate::cluster::Error::from)?;
-        let object = only(candidates(&engine.cluster, &resource, namespace, name).await?, &args.object)?;
+        let object = only(candidates(&engine.cluster, &resource, namespace, name).await?, written)?;
         for job in &jobs {
-            let sources = engine.standalone_writer(job).sources;
+            let writer = engine.standalone_writer(job);
+            let sources = &writer.sources;
             let targets = sources.targets().await.unwrap_or_else(|error| {
                 eprintln!("warning: {} cannot run: {error}", job.name);
                 Default::default()
@@ -61,10 +64,8 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             types::check(job, &engine.cluster.schemas(job).await?)?;
             let lines = match sources.reread(&Address::new(resource, &object.namespace, name)).await? {
                 Some(object) => {
-                    let (view, mut steps) =
-                        (View::listing(&sources, args.at).live(tokio::time::Instant::now()), Vec::new());
-                    let decision = view.explain(&object, Some(&mut steps)).await;
-                    account(job, &view, &steps, &decision)
+                    read_results(&writer).await;
+                    explain_live(sources, &object, args.at).await
                 }
                 None => unselected(),
             };
@@ -79,7 +80,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
                 && object.name == name
                 && namespace.is_none_or(|namespace| !resource.namespaced || object.namespace == namespace)
         };
-        let object = only(dump.objects().filter(fits).cloned().collect(), &args.object)?;
+        let object = only(dump.objects().filter(fits).cloned().collect(), written)?;
         for job in jobs.iter().filter(|job| {
             job.target.resources.iter().any(|name| dump.catalog.resolve(name).is_ok_and(|target| target.is(&resource)))
         }) {
@@ -93,12 +94,46 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
     if accounts.is_empty() {
         return Err(Failure::Usage(format!("no job in {} looks at {}", args.path.display(), object.resource)));
     }
-    let mut out = std::io::stdout().lock();
-    for (job, lines) in accounts {
-        writeln!(out, "{} on {object}{}", job.name, if job.suspend { " (the job is suspended)" } else { "" })?;
-        lines.iter().try_for_each(|line| writeln!(out, "  {}", output::printable(line)))?;
+    accounts.iter().try_for_each(|(job, lines)| print(job, &object, lines))
+}
+
+/// For the jobs that have no target.
+async fn explain_rules(args: &Args, global: &Global, jobs: &[Arc<Job>]) -> Outcome {
+    let jobs = Vec::from_iter(jobs.iter().filter(|job| !job.has_target()).cloned());
+    if jobs.is_empty() {
+        return Err(Failure::Usage("name the object as KIND/NAME, such as pod/web-1".into()));
+    }
+    if args.from.is_empty() {
+        let engine = global.engine(&jobs, false).await?;
+        for job in &jobs {
+            let writer = engine.standalone_writer(job);
+            types::check(job, &engine.cluster.schemas(job).await?)?;
+            read_results(&writer).await;
+            for rule in job.rules_as_objects() {
+                print(job, &rule, &explain_live(&writer.sources, &rule, args.at).await)?;
+            }
+        }
+        return Ok(());
+    }
+    let dump = dump::read(&args.from, &jobs)?;
+    for job in &jobs {
+        let rehearsal = Rehearsal::new(job, &dump, &global.assumptions(), args.at.unwrap_or_else(chrono::Utc::now))
+            .map_err(|error| Failure::Usage(error.to_string()))?;
+        rehearsal.targets.iter().try_for_each(|rule| print(job, rule, &rehearse(job, &rehearsal, rule)))?;
     }
     Ok(())
+}
+
+async fn explain_live(sources: &Arc<Sources>, object: &Object, at: Option<Time>) -> Vec<String> {
+    let (view, mut steps) = (View::listing(sources, at).live(tokio::time::Instant::now()), Vec::new());
+    let decision = view.explain(object, Some(&mut steps)).await;
+    account(&sources.job, &view, &steps, &decision)
+}
+
+fn print(job: &Job, object: &Object, lines: &[String]) -> Outcome {
+    let mut out = std::io::stdout().lock();
+    writeln!(out, "{} on {object}{}", job.name, if job.suspend { " (the job is suspended)" } else { "" })?;
+    Ok(lines.iter().try_for_each(|line| writeln!(out, "  {}", output::printable(line)))?)
 }
 
 async fn candidates(
@@ -137,6 +172,9 @@ fn account(job: &Job, facts: &dyn KnownFacts, steps: &[Step], decision: &Decisio
     let mut lines = Vec::new();
     for (index, rule) in job.rules.iter().enumerate().filter(|_| !decision.is_because(reason::NOT_SELECTED)) {
         let own: Vec<_> = steps.iter().filter(|step| step.rule == index).collect();
+        if own.is_empty() && !job.has_target() {
+            continue;
+        }
         lines.push(format!("rule {}{}", rule.name, if own.is_empty() { ": not reached" } else { "" }));
         for step in own {
             lines.push(format!("  {}", step.text));

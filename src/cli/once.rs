@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{IsTerminal, Write, stdin};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,29 +10,28 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::options::Global;
+use super::options::{Chosen, Global};
 use super::{Failure, Outcome, interrupted, output};
 use crate::cluster::{Error, Planned};
 use crate::job::{Job, types};
 use crate::observe::log::{self, BARS};
 use crate::runtime::Engine;
 use crate::sweep::{self, Mode, look, sweep};
-use crate::write::Writer;
+use crate::write::{Writer, delete_surplus, read_results};
 
 const BAR: &str = "{prefix} {wide_bar} {pos}/{len} objects, {rate}, {eta} left";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, folders of them, or builtin:NAME
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    jobs: Chosen,
     /// Do not ask before a job affects more objects than its limits.approveAbove
     #[arg(long, short)]
     yes: bool,
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
-    let jobs = global.jobs(&args.paths)?;
+    let jobs = args.jobs.among(global.jobs(&args.jobs.paths)?)?;
     let engine = global.engine(&jobs, true).await?;
     let interrupted = interrupted()?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
@@ -42,6 +40,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         engine.prune_archive().await;
         for Sweep { writer, lists_from_here } in in_order(writers).await {
             let job = &writer.sources.job;
+            read_results(&writer).await;
             let is_guarded = job.may_need_approval() && !job.dry_run && !args.yes;
             if is_guarded && can_ask && !is_approved(&writer).await {
                 failures.push(format!("{}: not approved, so nothing was written", job.name));
@@ -50,6 +49,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
             engine.cluster.plan_lists(lists_from_here);
             let started = Instant::now();
             let report = with_progress(&writer).await;
+            delete_surplus(&writer, None).await;
             if let Some(excess) = report.impact.excess(job).filter(|_| is_guarded && !can_ask) {
                 warn!(job = job.name, "went on without approval, with no terminal to ask on, for {excess}");
             }
@@ -109,7 +109,7 @@ pub async fn runnable(engine: &Arc<Engine>, jobs: Vec<Arc<Job>>) -> Result<(Vec<
         match async { Ok((sources.targets().await?, sources.cluster.schemas(&job).await?)) }.await {
             Ok((targets, schemas)) => {
                 types::check(&job, &schemas)?;
-                if targets.is_empty() {
+                if job.has_target() && targets.is_empty() {
                     eprintln!("{name}: not applicable: {} is not installed", job.target.resources.join(", "));
                     continue;
                 }

@@ -13,9 +13,9 @@ use crate::facts::Assumptions;
 use crate::job::selector::is_dns_name;
 use crate::job::spec::{Rate, Span, Text};
 use crate::job::{Job, Setting, load, types};
-use crate::model::quantity;
 use crate::model::resource::built_in;
 use crate::model::time::{self, Time};
+use crate::model::{nearest, quantity};
 use crate::observe::log;
 use crate::runtime::Engine;
 use crate::write::{Allowed, Shared};
@@ -35,10 +35,10 @@ pub struct Global {
     /// Writes a second, for the whole process
     #[arg(long, global = true, default_value = "250", value_name = "N|unlimited")]
     rate: Rate,
-    /// A host that lookups and CloudEvents may call [default: none]
+    /// A host that lookups, CloudEvents and webhooks may call [default: none]
     #[arg(long, global = true, value_name = "HOST:PORT")]
     allow_host: Vec<Host>,
-    /// The folder from which a CloudEvent may take its token
+    /// The folder from which a CloudEvent or a webhook may take its token or URL
     #[arg(long, global = true, value_name = "DIR")]
     credentials_dir: Option<PathBuf>,
     /// Where jobs with `archive: true` save what they delete, and where `restore` finds it
@@ -109,6 +109,28 @@ impl Global {
 pub enum Format {
     Table,
     Json,
+}
+
+/// Which jobs a command is for.
+#[derive(clap::Args)]
+pub struct Chosen {
+    /// Job files, folders of them, or builtin:NAME
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Only this job of the files; may be given several times
+    #[arg(long = "job", value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Chosen {
+    pub fn among(&self, mut jobs: Vec<Arc<Job>>) -> Result<Vec<Arc<Job>>, Failure> {
+        let known = || jobs.iter().map(|job| job.name.as_str());
+        if let Some(name) = self.names.iter().find(|name| !known().any(|known| known == *name)) {
+            return Err(Failure::Usage(format!("--job: no job is named `{name}`{}", nearest(name, known()))));
+        }
+        jobs.retain(|job| self.names.is_empty() || self.names.contains(&job.name));
+        Ok(jobs)
+    }
 }
 
 /// Which install is meant.

@@ -8,22 +8,21 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::once::{Sweep, conclude, in_order, passes_over, runnable};
-use super::options::{self, Format, Global};
+use super::options::{self, Chosen, Format, Global};
 use super::{Failure, Outcome, dump, output};
-use crate::decide::{Impact, Tally, Verdict};
+use crate::decide::{Impact, Intent, Tally, Verdict};
 use crate::job::Job;
 use crate::model::duration::relative;
 use crate::model::time::{self, Time};
 use crate::sweep::{Mode, Rehearsal, sweep};
-use crate::write::Decided;
+use crate::write::{Decided, read_results};
 
 const HEADER: [&str; 7] = ["VERDICT", "RESOURCE", "NAMESPACE", "NAME", "RULE", "DUE", "WHY"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Job files, folders of them, or builtin:NAME
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    jobs: Chosen,
     /// Decide as of this time instead of now
     #[arg(long, value_name = "TIME", value_parser = options::instant)]
     at: Option<Time>,
@@ -52,17 +51,21 @@ struct Line<'a> {
     due: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<&'a str>,
+    /// The fields that a patch would change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    paths: Vec<String>,
 }
 
 pub async fn execute(args: Args, global: &Global) -> Outcome {
     if !args.from.is_empty() {
-        return from_dump(&args, global, &global.offline_jobs(&args.paths)?).await;
+        return from_dump(&args, global, &args.jobs.among(global.offline_jobs(&args.jobs.paths)?)?).await;
     }
-    let jobs = global.jobs(&args.paths)?;
+    let jobs = args.jobs.among(global.jobs(&args.jobs.paths)?)?;
     let engine = global.engine(&jobs, false).await?;
     let (writers, mut failures) = runnable(&engine, jobs).await?;
     for Sweep { writer, lists_from_here } in in_order(writers).await {
         engine.cluster.plan_lists(lists_from_here);
+        read_results(&writer).await;
         let printer =
             Mutex::new(Printer::new(&writer.sources.job, args.output, args.at.unwrap_or_else(|| engine.cluster.now())));
         let report = sweep(&writer, Mode::Plan { at: args.at, show: &|decided| printer.lock().add(decided) }).await;
@@ -116,14 +119,22 @@ impl<'a> Printer<'a> {
             reason: decision.reason.as_deref(),
             due: decision.due.map(time::format),
             message: decision.message.as_deref(),
+            paths: decision.intent.as_ref().map(Intent::paths).unwrap_or_default(),
         };
         match self.format {
             Format::Json if self.written.is_ok() => {
                 self.written = output::json_line(&mut self.out, &line);
             }
-            Format::Table if line.verdict != Verdict::Skip => {
+            Format::Table if line.verdict != Verdict::Skip || line.message.is_some() => {
                 let action = line.action.filter(|_| matches!(line.verdict, Verdict::Act | Verdict::Wait));
-                let why = action.into_iter().chain(line.reason).chain(line.message).collect::<Vec<_>>().join(": ");
+                let paths = Some(line.paths.join(", ")).filter(|paths| !paths.is_empty());
+                let why = action
+                    .into_iter()
+                    .chain(line.reason)
+                    .chain(line.message)
+                    .chain(paths.as_deref())
+                    .collect::<Vec<_>>()
+                    .join(": ");
                 let due = decision.due.map(|due| relative(due, self.now)).unwrap_or_default();
                 let cells = [
                     line.verdict.name(),

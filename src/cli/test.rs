@@ -11,7 +11,7 @@ use super::options::{self, Global};
 use super::{Failure, Outcome, explain, files, output};
 use crate::decide::{Decision, Verdict, reason};
 use crate::facts::{Assumptions, Dump};
-use crate::job::cases::{self, Case, Expectation, Suite};
+use crate::job::cases::{self, Case, Expectation, Sent, Suite};
 use crate::job::yaml::{self, Document, MAX_JOB_FILE_BYTES};
 use crate::job::{Error, Job, Setting, load, types};
 use crate::model::Object;
@@ -121,7 +121,11 @@ impl Trial<'_> {
             .jobs(case)
             .map_err(|error| if error.file == "--set" { wrong(".params", error.message) } else { error })?;
         let dump = self.dump(index, case, now)?;
+        let read_sent = |(rule, sent): (&String, _)| {
+            Ok((rule.clone(), Sent::read(sent).map_err(|message| wrong(&format!(".sent.{rule}"), message))?))
+        };
         let assumptions = Assumptions {
+            sent: given.sent.iter().chain(&case.sent).map(read_sent).collect::<Result<_, Error>>()?,
             answers: given
                 .lookups
                 .iter()
@@ -137,6 +141,9 @@ impl Trial<'_> {
         let lookups = jobs.iter().flat_map(|job| &job.lookups).map(|lookup| lookup.name.as_str());
         check_names(&assumptions.unreadable, related).map_err(|message| wrong(".unreadable", message))?;
         check_names(assumptions.answers.keys(), lookups).map_err(|message| wrong(".lookups", message))?;
+        let senders = jobs.iter().flat_map(|job| &job.rules).filter(|rule| rule.action.needs_a_record());
+        check_names(assumptions.sent.keys(), senders.map(|rule| rule.name.as_str()))
+            .map_err(|message| wrong(".sent", format!("among its rules that send, {message}")))?;
 
         let mut outcomes = Vec::new();
         let rehearsals =
@@ -287,7 +294,7 @@ fn find(dump: &Dump, written: &str, targets: &[&Object]) -> Result<String, Strin
         [one] => Ok(one.clone()),
         [] => Err(format!(
             "the case has no such object{}",
-            nearest(written, dump.objects().map(|object| object.name.as_str()))
+            nearest(written, dump.objects().chain(targets.iter().copied()).map(|object| object.name.as_str()))
         )),
         _ => Err(format!("this could be any of {}; write KIND/NAMESPACE/NAME", found.join(", "))),
     }

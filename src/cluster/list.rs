@@ -24,6 +24,20 @@ pub struct Page {
     pub bytes: usize,
 }
 
+impl Page {
+    /// For objects that come from no list.
+    pub fn of(objects: Vec<Object>) -> Self {
+        Self {
+            objects,
+            remaining: None,
+            resource_version: String::new(),
+            new_snapshot: true,
+            read_at: Instant::now(),
+            bytes: 0,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Pager {
     cluster: Cluster,

@@ -36,6 +36,20 @@ impl FromStr for Host {
     }
 }
 
+/// Where a message goes.
+pub struct Receiver {
+    pub url: Uri,
+    /// No part of the URL may be shown.
+    pub is_secret: bool,
+    pub token: Option<String>,
+}
+
+pub struct Message<'a> {
+    pub id: &'a str,
+    pub content_type: &'static str,
+    pub body: &'a serde_json::Value,
+}
+
 #[derive(Default)]
 pub struct Outbound {
     allowed: Vec<Host>,
@@ -85,21 +99,23 @@ impl Outbound {
         tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| Err(Error::Timeout(what.clone())))
     }
 
-    /// POSTs a CloudEvent in structured mode.
-    pub async fn post_event(
-        &self,
-        url: &Uri,
-        event: &serde_json::Value,
-        token: Option<&str>,
-        timeout: Duration,
-    ) -> Result<(), Error> {
-        let what = format!("post to {}", Host::of(url).0);
-        let mut request = Request::post(url).header(header::CONTENT_TYPE, "application/cloudevents+json");
-        if let Some(token) = token {
+    pub async fn post(&self, receiver: &Receiver, message: Message<'_>, timeout: Duration) -> Result<(), Error> {
+        let name = if receiver.is_secret { "the webhook".into() } else { Host::of(&receiver.url).0 };
+        if receiver.is_secret && self.check(&receiver.url).is_err() {
+            return Err(Error::Config("the host and port of the webhook's URL are not given to --allow-host".into()));
+        }
+        let what = format!("post to {name}");
+        let request = Request::post(&receiver.url).header(header::CONTENT_TYPE, message.content_type);
+        let mut request = request.header("idempotency-key", message.id);
+        if let Some(token) = &receiver.token {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
-        let exchange = self.send(request, event.to_string().into(), |code| (200..300).contains(&code), &what);
-        tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| Err(Error::Timeout(what.clone()))).map(drop)
+        let exchange = self.send(request, message.body.to_string().into(), |code| (200..300).contains(&code), &what);
+        match tokio::time::timeout(timeout, exchange).await {
+            Ok(Err(Error::Unreachable { cause, .. })) => Err(Error::Unreachable { server: name, cause }),
+            Ok(answer) => answer.map(drop),
+            Err(_) => Err(Error::Timeout(what)),
+        }
     }
 
     async fn send(

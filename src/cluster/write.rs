@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::client::READ_ATTEMPTS;
 use super::request::Request;
-use super::{Address, Cluster, Error};
+use super::{Address, Cluster, Error, Query};
 use crate::decide::{Change, Intent};
+use crate::job::spec::Propagation;
 use crate::model::Object;
 use crate::model::resource::{Resource, built_in};
 
@@ -17,21 +18,35 @@ pub enum Written {
     Nothing,
     /// The object now has this resourceVersion.
     Patched(String),
+    /// The Job exists. If it is not new, an earlier attempt created it.
+    Job {
+        object: Object,
+        is_new: bool,
+    },
     Done,
+}
+
+impl Written {
+    pub fn has_changed_nothing(&self) -> bool {
+        matches!(self, Self::Nothing | Self::Job { is_new: false, .. })
+    }
+}
+
+fn preconditions(object: &Object) -> Value {
+    json!({"uid": object.uid, "resourceVersion": object.resource_version})
 }
 
 impl Cluster {
     /// Sends a decided write once, on condition that the object is still the one decided on.
-    /// CloudEvents go through [`super::outbound`] instead.
+    /// Messages go through [`super::outbound`] instead.
     pub async fn write(&self, intent: &Intent) -> Result<Written, Error> {
         self.shared_pages.lock().clear();
         let object = intent.object();
         let address = Address::of(object);
-        let preconditions = json!({"uid": object.uid, "resourceVersion": object.resource_version});
+        let preconditions = preconditions(object);
         let request = match intent.change() {
             Change::Delete(propagation, grace) => {
-                let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions, "propagationPolicy": propagation, "gracePeriodSeconds": grace});
-                address.request("delete").json(&options).metadata_only(true)
+                return self.delete(object, *propagation, *grace).await.map(|()| Written::Done);
             }
             Change::Evict(grace) => address.request("create").subresource("eviction").json(&json!({
                 "apiVersion": "policy/v1",
@@ -50,17 +65,35 @@ impl Cluster {
                 let is_same = patched.resource_version == object.resource_version;
                 return Ok(if is_same { Written::Nothing } else { Written::Patched(patched.resource_version.clone()) });
             }
-            Change::CreateJob(body) | Change::Event(body) => {
-                let resource = built_in(if matches!(intent.change(), Change::Event(_)) { "events" } else { "jobs" });
-                return match self.create(&resource, body).await {
+            Change::CreateJob(body) => return self.create_job(body).await,
+            Change::Event(body) => {
+                return match self.create(&built_in("events"), body).await {
                     // The name comes from the job, the rule and the uid, so it is this very one.
                     Err(error) if error.is(409) => Ok(Written::Nothing),
                     result => result.map(|_| Written::Done),
                 };
             }
-            Change::CloudEvent(_) => unreachable!("a CloudEvent is not a request to the cluster"),
+            Change::Post { .. } => unreachable!("a message is not a request to the cluster"),
         };
         self.send(&request).await.map(|_| Written::Done)
+    }
+
+    /// Only this version of the object.
+    pub async fn delete(&self, object: &Object, propagation: Propagation, grace: Option<u32>) -> Result<(), Error> {
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": preconditions(object), "propagationPolicy": propagation, "gracePeriodSeconds": grace});
+        self.send(&Address::of(object).request("delete").json(&options).metadata_only(true)).await.map(drop)
+    }
+
+    async fn create_job(&self, body: &Value) -> Result<Written, Error> {
+        let (jobs, part) = (built_in("jobs"), |field: &str| body["metadata"][field].as_str().unwrap_or_default());
+        match self.create(&jobs, body).await {
+            Err(error) if error.is(409) => {
+                let existing =
+                    self.list(&Query::one(&Address::new(&jobs, part("namespace"), part("name")))).await?.pop();
+                existing.map(|object| Written::Job { object, is_new: false }).ok_or(error)
+            }
+            created => created.map(|object| Written::Job { object, is_new: true }),
+        }
     }
 
     /// Reads an object, trying again while the server is busy or away.

@@ -27,5 +27,7 @@ pub struct Input<'a> {
     pub facts: &'a Arc<dyn KnownFacts>,
     pub memory: &'a Memory,
     pub now: Time,
+    /// The scheduled time of the current run.
+    pub slot: Time,
     pub allowance: Allowance,
 }

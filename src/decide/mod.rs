@@ -1,5 +1,6 @@
 //! `(job, object, facts, now) → Decision`, with the protections. Only this module makes an [`Intent`].
 
+pub mod batch_job;
 mod circumstances;
 mod dependents;
 mod effect;
@@ -8,20 +9,25 @@ pub mod index;
 mod input;
 mod memory;
 mod outlook;
+mod patch;
 mod protection;
 pub mod reason;
 mod rules;
+mod scope;
 mod tally;
 mod verdict;
 
+pub use crate::job::ActionState;
 pub use circumstances::{Circumstances, RECHECK};
 pub use dependents::Dependents;
+pub use effect::event_of_action;
 pub use impact::Impact;
 pub use input::{Input, KnownFacts};
-pub use memory::{Mark, Memory, Once, Timer};
+pub use memory::{ActionResult, Again, Mark, Memory, Occasion, Once, Timer, mark};
 pub use outlook::{Effects, Outlook, foresee};
 pub use protection::{KEEP, RESTORED};
 pub use rules::decide;
+pub use scope::occasion;
 pub use tally::Tally;
 pub use verdict::{Change, Decision, Intent, Step, Unfinished, Verdict};
 

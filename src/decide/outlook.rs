@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::{Change, Decision, Input, Intent, Unfinished, Verdict, decide};
+use super::{ActionResult, ActionState, Change, Decision, Input, Intent, Once, Unfinished, Verdict, decide};
 use crate::expr::Source;
-use crate::job::{Action, Job};
+use crate::job::{Action, Job, Message};
 use crate::model::Object;
 use crate::model::time::Time;
 
@@ -40,7 +40,7 @@ impl Outlook {
         match (decision.rule, &decision.intent) {
             _ if rests_on_the_unknown(decision) => Some(Self::Unknown),
             (Some(rule), Some(_)) if job.rules[rule].action.needs_approval() => Some(Self::Affected),
-            (_, None) if decision.wake.is_none() => Some(Self::Spared),
+            (_, None) if decision.wake.is_none() && !job.rules.iter().any(|rule| rule.is_awaited) => Some(Self::Spared),
             _ => None,
         }
     }
@@ -74,9 +74,11 @@ impl Effect {
     fn new(action: &Action, intent: &Intent, at: Time) -> Self {
         let mut change = intent.change().clone();
         // When it is sent is compared by itself, and where it goes is not in its body.
-        if let (Change::CloudEvent(event), Action::CloudEvent { url, .. }) = (&mut change, action) {
-            event["time"] = Value::Null;
-            event["url"] = url.to_string().into();
+        if let (Change::Post { id, body }, Action::Post(post)) = (&mut change, action) {
+            *id += &format!("{:?}", post.url);
+            if let Message::CloudEvent { .. } = post.message {
+                body["time"] = Value::Null;
+            }
         }
         Self { at, change, is_archived: action.archives() }
     }
@@ -84,7 +86,21 @@ impl Effect {
 
 /// Decides again after each of the job's own writes, and at each time at which the verdict could change.
 pub fn foresee(input: Input) -> Result<Effects, Unfinished> {
+    let mut effects = foresee_if(input, ActionState::Succeeded)?;
+    if input.job.rules.iter().any(|rule| rule.is_awaited && rule.action.creates_a_job()) {
+        let after_failures = foresee_if(input, ActionState::Failed)?;
+        effects.known.extend(after_failures.known);
+        effects.is_open |= after_failures.is_open;
+    }
+    Ok(effects)
+}
+
+/// Every container comes to this `end` at once.
+fn foresee_if(input: Input, end: ActionState) -> Result<Effects, Unfinished> {
     let (mut object, mut memory, mut now) = (input.object.clone(), input.memory.clone(), input.now);
+    for running in memory.results.iter_mut().filter(|result| result.state == ActionState::Running) {
+        *running = ActionResult { state: end, since: now, ..*running };
+    }
     let (mut effects, mut writes) = (Effects::default(), 0);
     while writes < MAX_WRITES + input.job.rules.len() {
         let decision = decide(Input { object: &object, memory: &memory, now, ..input }, None)?;
@@ -101,7 +117,10 @@ pub fn foresee(input: Input) -> Result<Effects, Unfinished> {
         let action = &input.job.rules[rule].action;
         effects.known.extend(action.needs_approval().then(|| Effect::new(action, &intent, now)));
         match (intent.once(), intent.change()) {
-            (Some(once), _) => memory.add_sent(once),
+            (Some(Once::WithResult(occasion)), Change::CreateJob(_)) => {
+                memory.set_result(ActionResult::without_job(occasion, end, now));
+            }
+            (Some(once), _) => memory.add_sent(once, now),
             (_, Change::MergePatch(patch)) => match patched(&object, patch) {
                 Some(changed) => object = changed,
                 None => return Ok(Effects { is_open: true, ..effects }),

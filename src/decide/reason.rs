@@ -18,6 +18,8 @@ pub const NOT_SELECTED: &str = "not-selected";
 pub const TERMINATING: &str = "terminating";
 /// The object is already as the action would make it, or the action was already sent.
 pub const UNCHANGED: &str = "unchanged";
+/// The Job that the rule created has failed.
+pub const CONTAINER_FAILED: &str = "container-failed";
 pub const EXPRESSION: &str = "expression";
 
 pub const DRY_RUN: &str = "dry-run";

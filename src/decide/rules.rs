@@ -3,25 +3,16 @@
 use std::sync::Arc;
 
 use super::index::{Bucket, ranking};
-use super::{Decision, Input, KnownFacts, Step, Timer, Unfinished, Verdict, dependents, effect, protection, reason};
-use crate::expr::{self, Allowance, Answer, Data, Facts, Question, Scope, Source};
-use crate::job::{Action, Keep, Rule};
+use super::{
+    ActionResult, ActionState, Decision, Input, Once, Step, Timer, Unfinished, Verdict, dependents, effect, mark,
+    protection, reason, scope,
+};
+use crate::expr::{self, Allowance, Answer, Question, Scope, Source};
+use crate::job::{Action, After, Keep, Rule};
+use crate::model::Object;
 use crate::model::time::{self, Time};
 
-struct AsFacts(Arc<dyn KnownFacts>);
-
-impl Facts for AsFacts {
-    fn ask(&self, question: &Question) -> Answer<Data> {
-        match question.source {
-            Source::Lookup(lookup) => self.0.lookup(lookup, &question.key),
-            Source::Related(source) => match self.0.related(source, &question.key) {
-                Answer::Known(bucket) => Answer::Known(bucket.data()),
-                Answer::Pending => Answer::Pending,
-                Answer::Unknown(cause) => Answer::Unknown(cause),
-            },
-        }
-    }
-}
+const FORCE_HINT: &str = "a pod that is already terminating is deleted again only with `force: true`";
 
 /// With `steps`, also says how each rule fared.
 pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decision, Unfinished> {
@@ -33,10 +24,9 @@ pub fn decide(input: Input, mut steps: Option<&mut Vec<Step>>) -> Result<Decisio
     if !object.home().is_empty() && !job.target.covers(object.home()) {
         return Ok(not_selected());
     }
-    let scope = Scope::new(&job.library, &object.document(), Arc::new(AsFacts(input.facts.clone())), input.allowance);
     let mut trial = Trial {
         input,
-        scope,
+        scope: scope::of(input),
         steps,
         rule: None,
         part: "namespaceSelector",
@@ -65,43 +55,84 @@ struct Trial<'a, 's> {
     timers: Vec<Timer>,
 }
 
+/// What one rule makes of the object.
+enum Tried {
+    /// It does not match, or is not due.
+    Skipped,
+    /// Its action was sent before. This stands unless a rule that comes `after` it decides.
+    Sent(Decision),
+    Decided(Decision),
+}
+
+/// When a terminating pod may be forced out. It is forced once; what keeps it after that is a finalizer.
+fn grace_ends(action: &Action, pod: &Object) -> Option<Time> {
+    let is_forced = matches!(action, Action::Delete(delete) if delete.force);
+    let has_grace = pod.metadata::<i64>("deletionGracePeriodSeconds") != Some(0);
+    time::parse(&pod.metadata::<String>("deletionTimestamp").filter(|_| is_forced && has_grace)?)
+}
+
 impl<'a> Trial<'a, '_> {
     fn run(&mut self) -> Result<Decision, expr::Error> {
-        for (index, rule) in self.input.job.rules.iter().enumerate() {
+        let Input { job, object, .. } = self.input;
+        let mut sent: Vec<Decision> = Vec::new();
+        for (index, rule) in job.rules.iter().enumerate() {
+            let follows = |earlier: &Decision| rule.after.as_ref().map(|after| after.rule) == earlier.rule;
+            let is_reached =
+                if job.has_target() { sent.is_empty() || sent.iter().any(follows) } else { rule.name == object.name };
+            if !is_reached {
+                continue;
+            }
             self.rule = Some(index);
-            if let Some(decision) = self.try_rule(index, rule)? {
-                return Ok(decision);
+            match self.try_rule(index, rule)? {
+                Tried::Skipped => {}
+                Tried::Sent(decision) => {
+                    self.waiting.take_if(|_| sent.is_empty());
+                    sent.push(decision);
+                }
+                Tried::Decided(decision) => return Ok(decision),
             }
         }
-        Ok(match self.waiting {
-            Some((due, rule)) => Decision { due: Some(due), ..Decision::new(Verdict::Wait, Some(rule), None) },
-            None => {
-                Decision::new(Verdict::Skip, self.already_going, self.already_going.map(|_| reason::TERMINATING.into()))
+        Ok(match (self.waiting, sent.pop(), self.already_going) {
+            (Some((due, rule)), ..) => Decision { due: Some(due), ..Decision::new(Verdict::Wait, Some(rule), None) },
+            (_, Some(decision), _) => decision,
+            (.., Some(rule)) => {
+                let is_in_a_hurry = matches!(&job.rules[rule].action, Action::Delete(delete) if delete.grace_period_seconds == Some(0) && !delete.force);
+                let message = (is_in_a_hurry && object.resource.is_core("pods")).then(|| FORCE_HINT.into());
+                Decision { message, ..Decision::new(Verdict::Skip, Some(rule), Some(reason::TERMINATING.into())) }
             }
+            _ => Decision::new(Verdict::Skip, None, None),
         })
     }
 
-    fn try_rule(&mut self, index: usize, rule: &'a Rule) -> Result<Option<Decision>, expr::Error> {
-        let Input { job, object, now, .. } = self.input;
-        let verdict = |verdict, reason: &str| Ok(Some(Decision::new(verdict, Some(index), Some(reason.into()))));
+    fn try_rule(&mut self, index: usize, rule: &'a Rule) -> Result<Tried, expr::Error> {
+        let Input { job, object, memory, now, .. } = self.input;
+        let held = |reason: Arc<str>| Decision::new(Verdict::Hold, Some(index), Some(reason));
         self.part = "when";
         let matches = self.scope.boolean(&rule.when)?;
         self.say(|| if matches { "matches" } else { "does not match" }.into());
         if !matches {
-            return Ok(None);
+            return Ok(Tried::Skipped);
+        }
+        let mut due = None;
+        if let Some(after) = &rule.after {
+            let Some(succeeded) = self.success(after)? else { return Ok(Tried::Skipped) };
+            due = Some(succeeded + after.wait);
         }
         if let Some(reason) = protection::hold(job, &rule.action, object) {
             self.say(|| format!("is held by the protection `{reason}`"));
-            return verdict(Verdict::Hold, reason);
+            return Ok(Tried::Decided(held(reason.into())));
         }
         if object.terminating && rule.action.removes_the_object() {
             self.say(|| "the object is already terminating".into());
-            self.already_going.get_or_insert(index);
-            return Ok(None);
+            let Some(grace_ends) = grace_ends(&rule.action, object) else {
+                self.already_going.get_or_insert(index);
+                return Ok(Tried::Skipped);
+            };
+            due = due.max(Some(grace_ends));
         }
 
         self.part = "due";
-        let mut due = rule.due.as_ref().map(|due| self.scope.time(due)).transpose()?;
+        due = due.max(rule.due.as_ref().map(|due| self.scope.time(due)).transpose()?);
         let is_ahead = |due: Option<Time>| due.filter(|due| *due > now);
         // A timer runs while the rule waits, so its holds count from the start.
         let mut hold = None;
@@ -109,7 +140,7 @@ impl<'a> Trial<'a, '_> {
             hold = self.hold(rule)?;
         }
         if let (None, Some(period)) = (&hold, rule.for_) {
-            let running = self.input.memory.timers.iter().find(|timer| timer.rule == rule.fingerprint);
+            let running = memory.timers.iter().find(|timer| timer.rule == rule.fingerprint);
             let since = running.map_or(now, |timer| now.min(timer.since));
             self.say(|| format!("has matched since {}", time::format(since)));
             self.timers.push(Timer { rule: rule.fingerprint, since });
@@ -119,28 +150,62 @@ impl<'a> Trial<'a, '_> {
             self.say(|| format!("is not due until {}", time::format(due)));
             self.wake_at(due);
             self.waiting = self.waiting.into_iter().chain([(due, index)]).min();
-            return Ok(None);
+            return Ok(Tried::Skipped);
         }
         if let Some(reason) = hold {
-            return Ok(Some(Decision::new(Verdict::Hold, Some(index), Some(reason))));
+            return Ok(Tried::Decided(held(reason)));
         }
 
         if let Some(kept) = self.kept_dependent(rule)? {
             let message = format!("the delete would take {kept} with it");
             self.say(|| format!("is held by the protection `{}`: {message}", reason::HOLDS_KEPT));
-            let held = Decision::new(Verdict::Hold, Some(index), Some(reason::HOLDS_KEPT.into()));
-            return Ok(Some(Decision { message: Some(message), ..held }));
+            return Ok(Tried::Decided(Decision { message: Some(message), ..held(reason::HOLDS_KEPT.into()) }));
         }
 
         self.say(|| due.map_or("is due".into(), |due| format!("has been due since {}", time::format(due))));
+        self.part = "again";
+        let once = effect::once(&self.input, &self.scope, rule, due)?;
+        let is_sent = once.is_some_and(|once| memory.has_sent(once));
         self.part = "action";
-        let intent = effect::intent(&self.input, &self.scope, rule, due, self.waiting.map(|(due, _)| due))?;
+        let upcoming = self.waiting.map(|(due, _)| due);
+        let intent = if is_sent { None } else { effect::intent(&self.input, &self.scope, rule, once, upcoming)? };
+        let state = match once {
+            Some(Once::WithResult(occasion)) => memory.result(occasion.mark, occasion.again).map(|result| result.state),
+            _ => None,
+        };
         let (verdict, reason) = match &rule.action {
             Action::Report { reason, .. } => (Verdict::Report, Some(reason.clone())),
+            _ if state == Some(ActionState::Failed) => (Verdict::Hold, Some(reason::CONTAINER_FAILED.into())),
             _ if intent.is_none() => (Verdict::Skip, Some(reason::UNCHANGED.into())),
             _ => (Verdict::Act, job.dry_run.then(|| reason::DRY_RUN.into())),
         };
-        Ok(Some(Decision { due, intent, ..Decision::new(verdict, Some(index), reason) }))
+        let decision = Decision { due, intent, ..Decision::new(verdict, Some(index), reason) };
+        if !(is_sent && rule.action.needs_a_record()) {
+            return Ok(Tried::Decided(decision));
+        }
+        self.say(|| {
+            format!("was already sent{}", state.map(|state| format!(": {}", state.name())).unwrap_or_default())
+        });
+        Ok(Tried::Sent(decision))
+    }
+
+    /// When the awaited rule succeeded for its current `again`, if it has.
+    fn success(&mut self, after: &After) -> Result<Option<Time>, expr::Error> {
+        let (Input { job, object, memory, .. }, awaited) = (self.input, &self.input.job.rules[after.rule]);
+        self.part = "after";
+        // `again` may fail on an object that its rule does not match.
+        let mut result = memory.latest_result(mark(&job.name, &awaited.name, &object.uid));
+        if result.is_some() {
+            let occasion = effect::occasion(&self.input, &self.scope, awaited)?;
+            result = memory.result(occasion.mark, occasion.again);
+        }
+        self.say(|| match result {
+            Some(ActionResult { state, since, .. }) => {
+                format!("comes after {}: {} since {}", awaited.name, state.name(), time::format(*since))
+            }
+            None => format!("comes after {}, which has not been sent", awaited.name),
+        });
+        Ok(result.filter(|result| result.state == ActionState::Succeeded).map(|result| result.since))
     }
 
     fn hold(&mut self, rule: &'a Rule) -> Result<Option<Arc<str>>, expr::Error> {

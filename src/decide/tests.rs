@@ -62,7 +62,10 @@ fn decide_with(
     now: i64,
 ) -> Result<Decision, Unfinished> {
     let facts: Arc<dyn KnownFacts> = Arc::new(Known(related));
-    decide(Input { job, object, facts: &facts, memory, now: minute(now), allowance: Allowance::Full }, None)
+    decide(
+        Input { job, object, facts: &facts, memory, now: minute(now), slot: minute(0), allowance: Allowance::Full },
+        None,
+    )
 }
 
 fn at(job: &Job, object: &Object, now: i64) -> Decision {

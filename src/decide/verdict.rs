@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::patch::changed_paths;
 use super::{Once, Timer, reason};
 use crate::expr::Question;
 use crate::model::Object;
@@ -40,7 +41,7 @@ pub struct Decision {
     /// The place among the job's rules of the one that decided, or that is waited for.
     pub rule: Option<usize>,
     pub reason: Option<Arc<str>>,
-    /// For an error, what went wrong. Holds nothing of the object.
+    /// For an error, what went wrong; otherwise maybe a hint. Holds nothing of the object.
     pub message: Option<String>,
     /// When the rule is, or was, due.
     pub due: Option<Time>,
@@ -130,6 +131,14 @@ impl Intent {
         self.takes_away
     }
 
+    /// The fields that a patch changes, such as `spec.replicas`.
+    pub fn paths(&self) -> Vec<String> {
+        match (&self.change, self.object.value()) {
+            (Change::MergePatch(patch), Some(current)) => changed_paths(&current, patch),
+            _ => Vec::new(),
+        }
+    }
+
     /// What to remember when it has been sent, if it leaves no trace on the object.
     pub fn once(&self) -> Option<Once> {
         self.once
@@ -143,7 +152,11 @@ pub enum Change {
     Evict(Option<u32>),
     MergePatch(Value),
     CreateJob(Value),
-    CloudEvent(Value),
+    /// The id is the same for every attempt.
+    Post {
+        id: String,
+        body: Value,
+    },
     Event(Value),
 }
 

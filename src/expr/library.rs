@@ -20,8 +20,9 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Expr {
     pub(super) ast: IdedExpr,
-    /// Reads `related` or `lookups`, itself or through a variable.
+    /// Reads `related`, `lookups`, `slot` or `outcome`, itself or through a variable.
     pub reads_facts: bool,
+    pub reads_object: bool,
     /// Names a field of `object` that a metadata-only list lacks.
     pub reads_content: bool,
     /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.

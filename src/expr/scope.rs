@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, Weak};
 
 use cel::common::traits::Indexer;
-use cel::common::types::{CelBool, CelList, CelTimestamp, Kind, Type};
+use cel::common::types::{CelBool, CelList, CelString, CelTimestamp, Kind, Type};
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{Context, ExecutionError, Value};
 use parking_lot::Mutex;
@@ -42,6 +42,16 @@ pub enum Answer<T> {
 
 pub trait Facts: Send + Sync {
     fn ask(&self, question: &Question) -> Answer<Data>;
+
+    /// The scheduled time of the current run.
+    fn slot(&self) -> Option<Time> {
+        None
+    }
+
+    /// How the latest action of a rule has gone. With `again`, one that was sent for another value counts as none.
+    fn outcome(&self, _rule: usize, _again: Option<&serde_json::Value>) -> &'static str {
+        ""
+    }
 }
 
 /// For expressions that read no facts.
@@ -257,6 +267,20 @@ pub(super) fn ask<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     }
     handle.0.trail.lock().gaps.push(Gap { question, is_pending: matches!(answer, Answer::Pending) });
     Err(fail("a fact is missing"))
+}
+
+/// `@slot(@scope, 0, [])` is `slot`.
+pub(super) fn slot<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+    let slot = unpack(args)?.0.0.facts.slot().ok_or_else(|| fail("there is no slot here"))?;
+    Ok(CowVal::owned(CelTimestamp::from(slot.fixed_offset())))
+}
+
+/// `@outcome(@scope, rule, [again])` is `outcome('RULE')`. The list may be empty.
+pub(super) fn outcome<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+    let (handle, rule, values) = unpack(args)?;
+    cost::charge(4 + values.iter().map(|value| cost::weight(&**value)).sum::<u64>())?;
+    let again = values.first().map(|value| value::to_json(&**value)).transpose()?;
+    Ok(CowVal::owned(CelString::from(handle.0.facts.outcome(rule, again.as_ref()).to_owned())))
 }
 
 impl Indexer for Handle {

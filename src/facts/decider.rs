@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::allowance::with_allowance;
-use crate::decide::{self, Circumstances, Decision, Effects, Input, KnownFacts, Memory, Step};
+use crate::decide::{
+    self, ActionResult, ActionState, Again, Circumstances, Decision, Effects, Input, KnownFacts, Memory, Occasion,
+    Step, mark,
+};
 use crate::expr::Question;
 use crate::job::Job;
 use crate::model::Object;
@@ -29,14 +32,33 @@ impl Decider {
         self.awaits_approval.store(awaits, Ordering::Relaxed);
     }
 
-    fn memory(&self, object: &Object) -> Memory {
-        if self.job.remembers_objects() { self.store.memory(Id::of(&object.uid)) } else { Memory::default() }
+    fn memory(&self, object: &Object, now: Time) -> Memory {
+        if !self.job.remembers_objects() {
+            return Memory::default();
+        }
+        let (id, job) = (Id::of(&object.uid), &self.job);
+        let mut memory = self.store.memory(id);
+        // A message that was sent before any rule awaited it has no time, so its wait begins now.
+        for rule in job.rules.iter().filter(|rule| rule.is_awaited && !rule.action.creates_a_job()) {
+            if let Some(mark) = Some(mark(&job.name, &rule.name, &object.uid)).filter(|mark| memory.sent.contains(mark))
+            {
+                let occasion = Occasion { mark, again: Again::default(), round: 0 };
+                let result = ActionResult::without_job(occasion, ActionState::Succeeded, now);
+                self.store.remember(id, |memory| memory.set_result(result));
+                memory.set_result(result);
+            }
+        }
+        memory
+    }
+
+    fn slot(&self, now: Time) -> Time {
+        self.store.progress(|progress| progress.slot).unwrap_or(now)
     }
 
     /// What the job would come to do to the object, whatever the circumstances.
     pub fn foresee(&self, object: &Object, facts: &Arc<dyn KnownFacts>, now: Time) -> Result<Effects, Question> {
-        let (job, memory) = (&self.job, &self.memory(object));
-        with_allowance(|allowance| decide::foresee(Input { job, object, facts, memory, now, allowance }))
+        let (job, memory, slot) = (&self.job, &self.memory(object, now), self.slot(now));
+        with_allowance(|allowance| decide::foresee(Input { job, object, facts, memory, now, slot, allowance }))
     }
 
     /// Decides with the facts at hand, or says which one is needed. With `steps`, also says how each rule fared.
@@ -47,9 +69,9 @@ impl Decider {
         now: Time,
         mut steps: Option<&mut Vec<Step>>,
     ) -> Result<Decision, Question> {
-        let (job, memory) = (&self.job, &self.memory(object));
+        let (job, memory, slot) = (&self.job, &self.memory(object, now), self.slot(now));
         let mut decision = with_allowance(|allowance| {
-            decide::decide(Input { job, object, facts, memory, now, allowance }, steps.as_deref_mut())
+            decide::decide(Input { job, object, facts, memory, now, slot, allowance }, steps.as_deref_mut())
         })?;
         if job.watch && decision.intent.is_none() {
             self.store.content_with(object);

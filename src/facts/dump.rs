@@ -11,6 +11,7 @@ use super::indexer::Indexer;
 use crate::decide::KnownFacts;
 use crate::decide::index::{Bucket, Index};
 use crate::expr::{Answer, Data};
+use crate::job::cases::Sent;
 use crate::job::yaml::Document;
 use crate::job::{Error, Job, Selection};
 use crate::model::Object;
@@ -32,6 +33,8 @@ pub struct Assumptions {
     pub unreadable: Vec<String>,
     /// How long every rule has been watched to match.
     pub watched_for: TimeDelta,
+    /// By rule, what was sent for every object.
+    pub sent: BTreeMap<String, Sent>,
     /// Whether there is an archive, and it takes Secrets.
     pub archives_secrets: bool,
 }

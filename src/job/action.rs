@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::spec::{self, Credential, Propagation, TaintEffect};
@@ -16,37 +17,60 @@ pub enum Metadata {
 
 pub enum Action {
     Delete(spec::Delete),
-    Report {
-        reason: Arc<str>,
-        alert: bool,
-        event: bool,
-    },
-    Mark {
-        field: Metadata,
-        set: Vec<(String, Expr)>,
-        remove: Vec<String>,
-    },
-    Taint {
-        add: bool,
-        key: String,
-        value: Option<Expr>,
-        effect: TaintEffect,
-    },
+    Report { reason: Arc<str>, alert: bool, event: bool },
+    Mark { field: Metadata, set: Vec<(String, Expr)>, remove: Vec<String> },
+    Taint { add: bool, key: String, value: Option<Expr>, effect: TaintEffect },
     Patch(Expr),
     Evict(spec::Evict),
-    CreateJob {
-        namespace: Option<String>,
-        max_running: usize,
-        env: Vec<(String, Expr)>,
-        template: Value,
-    },
-    CloudEvent {
-        url: http::Uri,
-        type_: Option<String>,
-        data: Option<Expr>,
-        bearer_token: Option<Credential>,
-        timeout: Duration,
-    },
+    CreateJob { namespace: Option<String>, max_running: usize, env: Vec<(String, Expr)>, template: Value },
+    Post(Post),
+}
+
+/// How an action that was sent has gone.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionState {
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl ActionState {
+    pub const ALL: [Self; 3] = [Self::Running, Self::Succeeded, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        ["running", "succeeded", "failed"][self as usize]
+    }
+}
+
+/// A message to a service outside the cluster's API.
+pub struct Post {
+    pub message: Message,
+    pub url: Url,
+    pub bearer_token: Option<Credential>,
+    pub timeout: Duration,
+}
+
+pub enum Message {
+    CloudEvent { type_: Option<String>, data: Option<Expr> },
+    Webhook { body: Expr },
+}
+
+#[derive(Debug)]
+pub enum Url {
+    Plain(http::Uri),
+    /// It is read for each attempt, and never shown.
+    Secret(Credential),
+}
+
+impl Post {
+    pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        let of_url = match &self.url {
+            Url::Secret(credential) => Some(credential),
+            Url::Plain(_) => None,
+        };
+        of_url.into_iter().chain(&self.bearer_token)
+    }
 }
 
 impl Action {
@@ -61,7 +85,8 @@ impl Action {
             Self::Patch(_) => "patch",
             Self::Evict(_) => "evict",
             Self::CreateJob { .. } => "createJob",
-            Self::CloudEvent { .. } => "cloudEvent",
+            Self::Post(Post { message: Message::CloudEvent { .. }, .. }) => "cloudEvent",
+            Self::Post(Post { message: Message::Webhook { .. }, .. }) => "webhook",
         }
     }
 
@@ -79,7 +104,7 @@ impl Action {
             Self::Delete(_) | Self::Evict(_) | Self::Patch(_) => true,
             Self::Mark { remove, .. } => !remove.is_empty(),
             Self::Taint { add, effect, .. } => !add || matches!(effect, TaintEffect::NoExecute),
-            Self::Report { .. } | Self::CreateJob { .. } | Self::CloudEvent { .. } => false,
+            Self::Report { .. } | Self::CreateJob { .. } | Self::Post(_) => false,
         }
     }
 
@@ -90,7 +115,11 @@ impl Action {
 
     /// Whether it starts a container or sends a message, which the next leader must not repeat.
     pub fn needs_a_record(&self) -> bool {
-        matches!(self, Self::CreateJob { .. } | Self::CloudEvent { .. })
+        matches!(self, Self::CreateJob { .. } | Self::Post(_))
+    }
+
+    pub fn creates_a_job(&self) -> bool {
+        matches!(self, Self::CreateJob { .. })
     }
 
     pub fn archives(&self) -> bool {

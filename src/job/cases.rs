@@ -1,13 +1,16 @@
 //! A file of cases for a job, as it is written.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+use super::ActionState;
 use super::spec::{Span, Text};
 use super::yaml::Document;
+use crate::model::duration;
 
 pub const KIND: &str = "SextonTest";
 /// In the name of a file of cases, or of a fixture beside it.
@@ -49,8 +52,33 @@ pub struct Case {
     pub lookups: BTreeMap<String, Value>,
     pub unreadable: Vec<String>,
     pub watched_for: Option<Span>,
+    /// By rule: an outcome, or the fields of [`Sent`].
+    pub sent: BTreeMap<String, Value>,
     /// By object: `VERDICT`, `VERDICT REASON`, or the fields of a plan's line.
     pub expect: BTreeMap<String, Value>,
+}
+
+/// An action that was sent before the time of the case.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sent {
+    pub outcome: ActionState,
+    #[serde(default, deserialize_with = "not_negative")]
+    pub ago: Duration,
+    /// It was sent for an earlier value of `again`.
+    #[serde(default)]
+    pub older: bool,
+}
+
+fn not_negative<'de, D: Deserializer<'de>>(written: D) -> Result<Duration, D::Error> {
+    duration::parse_unsigned(&Text::deserialize(written)?.0).map_err(D::Error::custom)
+}
+
+impl Sent {
+    pub fn read(value: &Value) -> Result<Self, String> {
+        let whole = if value.is_string() { serde_json::json!({"outcome": value}) } else { value.clone() };
+        super::yaml::typed(&whole).map_err(|error| error.message)
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -19,10 +19,11 @@ pub mod spec;
 pub mod types;
 pub mod yaml;
 
-pub use action::{Action, Metadata};
+pub use action::{Action, ActionState, Message, Metadata, Post, Url};
 pub use cascade::Cascade;
+pub use compile::url;
 pub use error::Error;
-pub use model::{Hold, Job, Keep, Lookup, Narrowing, Purpose, Related, Rule, Selection, digest, hash};
+pub use model::{After, Hold, Job, Keep, Lookup, Narrowing, Purpose, Related, Rule, Selection, digest, hash};
 pub use params::Setting;
 
 #[cfg(test)]

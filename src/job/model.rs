@@ -14,7 +14,7 @@ use super::yaml::Document;
 use super::{Action, Cascade};
 use crate::expr::{Expr, Library};
 use crate::model::Object;
-use crate::model::resource::{self, Catalog, Resource};
+use crate::model::resource::{self, Catalog, Resource, built_in};
 
 pub struct Job {
     pub name: String,
@@ -27,6 +27,7 @@ pub struct Job {
     pub approved_by_annotation: Option<String>,
     /// `None` for the default, which depends on the resource.
     pub approve_above: Option<ApproveAbove>,
+    /// It has no resources if the job has no target.
     pub target: Selection,
     pub cascade: Cascade,
     pub system_namespaces: bool,
@@ -184,8 +185,28 @@ pub struct Rule {
     pub for_: Option<TimeDelta>,
     pub unless: Vec<Hold>,
     pub keep: Option<Keep>,
+    pub after: Option<After>,
     pub action: Action,
+    pub again: Option<Expr>,
+    /// Its `again` is `slot`, whose values never come back.
+    pub is_sent_each_slot: bool,
+    /// Whether `after` or `outcome` names it.
+    pub is_awaited: bool,
+    pub event: bool,
     pub cap: Option<Cap>,
+}
+
+pub struct After {
+    /// A place among the job's rules.
+    pub rule: usize,
+    pub wait: TimeDelta,
+}
+
+impl Rule {
+    /// Whether the state must know more of its action than that it was sent.
+    pub fn has_results(&self) -> bool {
+        self.action.creates_a_job() || self.again.is_some() || self.is_awaited
+    }
 }
 
 pub struct Hold {
@@ -201,6 +222,29 @@ pub struct Keep {
 }
 
 impl Job {
+    pub fn has_target(&self) -> bool {
+        !self.target.resources.is_empty()
+    }
+
+    /// What a job with no target decides on: an object for each rule. They have one uid, so they share what is remembered.
+    pub fn rules_as_objects(&self) -> Vec<Object> {
+        let resource = Arc::new(Resource::new("v1", "Rule", "rules", false));
+        let object = |rule: &Rule| {
+            let json = serde_json::json!({"metadata": {"name": rule.name, "uid": self.name}});
+            Object::parse(&resource, json.to_string().into(), false).expect("it has a name")
+        };
+        self.rules.iter().filter(|_| !self.has_target()).map(object).collect()
+    }
+
+    /// The namespaces in which a rule's Jobs are created; `None` for any.
+    pub fn places_of_jobs<'a>(&'a self, rule: &'a Rule) -> Vec<Option<&'a str>> {
+        match &rule.action {
+            Action::CreateJob { namespace: Some(namespace), .. } => vec![Some(namespace)],
+            Action::CreateJob { .. } => self.target.places(&built_in("jobs")),
+            _ => Vec::new(),
+        }
+    }
+
     /// The object without the large parts that this job has no use for.
     pub fn what_it_reads(&self, object: Object) -> Object {
         if self.needs_bulk { object } else { object.without_bulk() }
@@ -229,6 +273,9 @@ impl Job {
             match &rule.action {
                 Action::Evict(_) if !resource.is_core("pods") => {
                     return Err(format!("rule {}: only pods can be evicted, not {resource}", rule.name));
+                }
+                Action::Delete(delete) if delete.force && !resource.is_core("pods") => {
+                    return Err(format!("rule {}: only pods can be deleted with `force`, not {resource}", rule.name));
                 }
                 Action::Taint { .. } if !resource.is_core("nodes") => {
                     return Err(format!("rule {}: only nodes have taints, not {resource}", rule.name));

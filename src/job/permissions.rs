@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::spec::Credential;
-use super::{Action, Job, Selection};
+use super::{Action, Job, Rule, Selection};
 use crate::model::resource::{Resource, built_in};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,9 +56,8 @@ pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> 
     }
     for resource in resolve(&job.target) {
         for place in job.target.places(&resource) {
-            let writes =
-                job.rules.iter().filter(|_| !job.dry_run).flat_map(|rule| writes(&rule.action, &resource, place));
-            let writes: Vec<_> = writes.collect();
+            let rules = job.rules.iter().filter(|_| !job.dry_run);
+            let writes: Vec<_> = rules.flat_map(|rule| on_the_target(rule, &resource, place)).collect();
             // An object is read again after a conflict, and when its due time comes; with a
             // selector, by a list.
             let by_get = job.target.labels.is_none() && job.target.fields.is_none();
@@ -71,6 +70,7 @@ pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> 
             permissions.extend(writes);
         }
     }
+    permissions.extend(job.rules.iter().filter(|_| !job.dry_run).flat_map(|rule| beside_the_target(job, rule)));
     let all = permissions.clone();
     permissions.retain(|permission| {
         permission.namespace.is_none()
@@ -79,31 +79,40 @@ pub fn needed(job: &Job, resolve: &dyn Fn(&Selection) -> Vec<Arc<Resource>>) -> 
     permissions
 }
 
-fn writes(action: &Action, resource: &Resource, place: Option<&str>) -> Vec<Permission> {
-    match action {
-        Action::Delete(_) => vec![Permission::new("delete", resource, place)],
+fn on_the_target(rule: &Rule, resource: &Resource, place: Option<&str>) -> Vec<Permission> {
+    let write = match rule.action {
+        Action::Delete(_) => Some(Permission::new("delete", resource, place)),
         Action::Mark { .. } | Action::Taint { .. } | Action::Patch(_) => {
-            vec![Permission::new("patch", resource, place)]
+            Some(Permission::new("patch", resource, place))
         }
         Action::Evict(_) => {
-            vec![Permission { resource: "pods/eviction".into(), ..Permission::new("create", resource, place) }]
+            Some(Permission { resource: "pods/eviction".into(), ..Permission::new("create", resource, place) })
         }
-        Action::Report { event: true, .. } => {
-            vec![Permission::new(
-                "create",
-                &built_in("events"),
-                if resource.namespaced { place } else { Some("default") },
-            )]
-        }
-        Action::CreateJob { namespace, .. } => ["create", "list"]
-            .map(|verb| Permission::new(verb, &built_in("jobs"), namespace.as_deref().or(place)))
-            .into(),
-        Action::CloudEvent { bearer_token: Some(Credential::Secret(secret)), .. } => {
-            vec![Permission {
-                name: Some(secret.name.clone()),
-                ..Permission::new("get", &built_in("secrets"), Some(&secret.namespace))
-            }]
-        }
-        Action::Report { .. } | Action::CloudEvent { .. } => Vec::new(),
+        Action::Report { .. } | Action::CreateJob { .. } | Action::Post(_) => None,
+    };
+    let event = (rule.event || matches!(rule.action, Action::Report { event: true, .. })).then(|| {
+        Permission::new("create", &built_in("events"), if resource.namespaced { place } else { Some("default") })
+    });
+    write.into_iter().chain(event).collect()
+}
+
+fn beside_the_target(job: &Job, rule: &Rule) -> Vec<Permission> {
+    let mut permissions = Vec::new();
+    // The Jobs of a rule with `again` would pile up, so the old ones are deleted.
+    let verbs = ["create", "list", "watch"].into_iter().chain(rule.again.as_ref().map(|_| "delete"));
+    for place in job.places_of_jobs(rule) {
+        permissions.extend(verbs.clone().map(|verb| Permission::new(verb, &built_in("jobs"), place)));
     }
+    if let Action::Post(post) = &rule.action {
+        for credential in post.credentials() {
+            if let Credential::Secret(secret) = credential {
+                let get = Permission::new("get", &built_in("secrets"), Some(&secret.namespace));
+                permissions.push(Permission { name: Some(secret.name.clone()), ..get });
+            }
+        }
+    }
+    if rule.event && !job.has_target() {
+        permissions.push(Permission::new("create", &built_in("events"), Some("default")));
+    }
+    permissions
 }

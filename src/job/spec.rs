@@ -35,8 +35,8 @@ parts! {
         /// Checks on the params, made when the job is loaded.
         #[serde(default)]
         pub require: Vec<Requirement>,
-        /// The objects to look at.
-        pub target: Target,
+        /// The objects to look at. With no target, each rule runs once for each slot of the schedule.
+        pub target: Option<Target>,
         /// When `sexton run` looks at them.
         #[serde(default)]
         pub triggers: Triggers,
@@ -162,8 +162,10 @@ parts! {
     pub struct Rule {
         /// Names the rule in plans, logs and state.
         pub name: String,
-        /// CEL on `object`: whether the rule matches.
-        pub when: Text,
+        /// CEL on `object`: whether the rule matches. Only a job with no target may leave it out.
+        pub when: Option<Text>,
+        /// Apply only once another rule's action has succeeded for this object.
+        pub after: Option<After>,
         /// CEL giving a timestamp: not before then.
         pub due: Option<Text>,
         /// Only once it has been watched to match, with no hold, for this long.
@@ -176,8 +178,21 @@ parts! {
         pub keep: Option<Keep>,
         /// What to do; exactly one key.
         pub action: Action,
+        /// CEL: a createJob, cloudEvent or webhook is sent again whenever this value changes. `slot` repeats it on
+        /// every slot.
+        pub again: Option<Text>,
+        /// Also record a Kubernetes Event for each action.
+        #[serde(default)]
+        pub event: bool,
         /// The most actions of this rule in any period.
         pub max_actions: Option<Cap>,
+    }
+
+    pub struct After {
+        /// The name of a rule with a createJob, cloudEvent or webhook.
+        pub rule: String,
+        /// How long to wait after its success. Default: not at all.
+        pub wait: Option<Span>,
     }
 
     pub struct Hold {
@@ -237,10 +252,12 @@ parts! {
         Patch(Patch),
         /// Evict the Pod, honouring disruption budgets.
         Evict(Evict),
-        /// Create a batch Job, once for the object and rule.
+        /// Create a batch Job, once for the object and each value of `again`.
         CreateJob(CreateJob),
-        /// POST a CloudEvent, once for the object and rule.
+        /// POST a CloudEvent, once for the object and each value of `again`.
         CloudEvent(CloudEvent),
+        /// POST a JSON body, once for the object and each value of `again`.
+        Webhook(Webhook),
     }
 
     pub struct Delete {
@@ -249,6 +266,9 @@ parts! {
         pub propagation: Propagation,
         /// Overrides the object's own grace period.
         pub grace_period_seconds: Option<u32>,
+        /// Also remove a terminating pod whose grace period has ended, without waiting for its kubelet. Finalizers stay.
+        #[serde(default)]
+        pub force: bool,
         /// First save the object in --archive-dir, for `sexton restore`.
         #[serde(default)]
         pub archive: bool,
@@ -301,9 +321,9 @@ parts! {
     }
 
     pub struct CreateJob {
-        /// Where to create the Job. Default: the object's namespace.
+        /// Where to create the Job. Default: the object's namespace. A job with no target must name one.
         pub namespace: Option<String>,
-        /// The most unfinished Jobs of this rule at once. Default: 5.
+        /// The most unfinished Jobs of this rule at once. Default: 5, or 1 in a job with no target.
         pub max_running: Option<NonZeroU32>,
         /// More environment variables for every container, each value in CEL. A map or list arrives as JSON.
         #[serde(default)]
@@ -326,6 +346,19 @@ parts! {
         pub timeout: Option<Span>,
     }
 
+    pub struct Webhook {
+        /// Where to POST. Its host must be given to --allow-host.
+        pub url: Option<String>,
+        /// Where to find the URL, if it is a secret. Its host must be given to --allow-host too.
+        pub url_from: Option<Credential>,
+        /// CEL: the body, which is sent as JSON.
+        pub body: Text,
+        /// Where to find the token for the Authorization header.
+        pub bearer_token: Option<Credential>,
+        /// How long to wait for each attempt. Default: 10s.
+        pub timeout: Option<Span>,
+    }
+
     pub enum Credential {
         /// A key of a Secret.
         Secret(SecretKey),
@@ -338,7 +371,7 @@ parts! {
         pub namespace: String,
         /// The Secret's name.
         pub name: String,
-        /// The key that holds the token.
+        /// The key that holds the token or the URL.
         pub key: String,
     }
 }

@@ -11,7 +11,7 @@ use super::Replica;
 use crate::decide::{Verdict, reason};
 use crate::job::{Action, Job};
 use crate::model::time::Time;
-use crate::status::{Activity, ApprovalRequest, Problem, Status};
+use crate::status::{Activity, ApprovalRequest, EventOutcome, Problem, Status};
 
 /// How long a watch may go without being whole and free of errors.
 const WATCH_PATIENCE: TimeDelta = TimeDelta::minutes(10);
@@ -174,6 +174,23 @@ fn job_counters(scrape: &mut Scrape, name: &str, status: &Status) {
             *count as f64,
         );
     }
+    let rules = || status.job.iter().flat_map(|job| &job.rules);
+    for (outcome, succeeded) in [("succeeded", true), ("failed", false)].into_iter().filter(|_| creates_jobs(status)) {
+        scrape.put(
+            "sexton_containers_total",
+            "Jobs that the job created and that have ended.",
+            &[job, ("outcome", outcome)],
+            status.containers.get(&succeeded).map_or(0.0, |count| *count as f64),
+        );
+    }
+    for outcome in EventOutcome::ALL.into_iter().filter(|_| rules().any(|rule| rule.event)) {
+        scrape.put(
+            "sexton_events_total",
+            "Kubernetes Events for the job's actions, by what became of them.",
+            &[job, ("outcome", outcome.name())],
+            status.events.get(&outcome).map_or(0.0, |count| *count as f64),
+        );
+    }
     for (outcome, succeeded) in [("success", true), ("error", false)] {
         scrape.put(
             "sexton_runs_total",
@@ -182,6 +199,10 @@ fn job_counters(scrape: &mut Scrape, name: &str, status: &Status) {
             status.runs.get(&succeeded).map_or(0.0, |count| *count as f64),
         );
     }
+}
+
+fn creates_jobs(status: &Status) -> bool {
+    status.job.iter().flat_map(|job| &job.rules).any(|rule| rule.action.creates_a_job())
 }
 
 fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
@@ -198,6 +219,13 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
         );
     }
     let mut gauge = |metric, help, value| scrape.put(metric, help, &[("job_name", name)], value);
+    if creates_jobs(status) {
+        gauge(
+            "sexton_running_containers",
+            "Jobs that the job created and that have not ended.",
+            status.running_containers as f64,
+        );
+    }
     gauge(
         "sexton_approval_objects",
         "The objects that the job would affect, while it waits for approval.",

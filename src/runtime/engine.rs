@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::approval::ApprovedJobs;
+use super::catch_up::CatchUp;
 use crate::cluster::Cluster;
 use crate::facts::{Decider, Sources, Subscriptions};
 use crate::job::Job;
@@ -17,12 +18,13 @@ pub struct Engine {
     pub writing: Arc<Shared>,
     pub(super) subscriptions: Arc<Subscriptions>,
     pub(super) approved_jobs: ApprovedJobs,
+    pub(super) catch_up: CatchUp,
 }
 
 impl Engine {
     pub fn new(cluster: Cluster, writing: Shared) -> Arc<Self> {
-        let (statuses, subscriptions, approved_jobs) = Default::default();
-        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), subscriptions, approved_jobs })
+        let (statuses, subscriptions, approved_jobs, catch_up) = Default::default();
+        Arc::new(Self { cluster, statuses, writing: Arc::new(writing), subscriptions, approved_jobs, catch_up })
     }
 
     /// All that one job needs in order to read, decide and write.

@@ -3,23 +3,52 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::SubsecRound;
 use futures::future::OptionFuture;
 use tokio::sync::{Notify, SetOnce, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
+use super::Engine;
 use super::approval::Approval;
+use super::catch_up::Ticket;
 use super::readiness::{POLL, check_permissions, resources_change};
-use super::{Engine, scheduler};
+use super::scheduler::Scheduler;
 use crate::cluster::{Address, Error};
+use crate::facts::Hold;
 use crate::job::types;
 use crate::status::{Activity, Problem};
 use crate::sweep::{Mode, sweep};
 use crate::watch::Watch;
-use crate::write::Writer;
+use crate::write::{Writer, follow};
 
-/// Never ends. It starts over when the job's resources come or go, and when it is approved.
-pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease_duration: Duration) {
+/// Never ends. It has a `ticket` if it has missed a slot.
+pub async fn run(
+    engine: Arc<Engine>,
+    writer: Arc<Writer>,
+    ticket: Option<Ticket>,
+    lease: Address,
+    lease_duration: Duration,
+) {
+    let (has_results, sources) = (SetOnce::new(), &writer.sources);
+    // Only at first, so that a job that keeps failing to start delays no other.
+    let starting = sources.job.watch.then(|| engine.subscriptions.starting());
+    let work = async {
+        has_results.wait().await;
+        work(&engine, &writer, starting, ticket, &lease, lease_duration).await;
+    };
+    tokio::join!(follow(&writer, &has_results), work);
+}
+
+/// It starts over when the job's resources come or go, and when it is approved.
+async fn work(
+    engine: &Engine,
+    writer: &Arc<Writer>,
+    mut starting: Option<Hold>,
+    mut ticket: Option<Ticket>,
+    lease: &Address,
+    lease_duration: Duration,
+) {
     let (sources, status, job) = (&writer.sources, &writer.status, &writer.sources.job);
     let is_of_a_current_rule = |fingerprint| job.rules.iter().any(|rule| rule.fingerprint == fingerprint);
     let cause = "the rule, or something that it reads, was edited";
@@ -32,16 +61,16 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
         status.set_problem(Problem::DiscoveryFailing, message(is_transient));
         status.set_problem(Problem::ResourceMissing, message(!is_transient));
     };
-    let mut approval = Approval::new(&writer, &engine.approved_jobs, &lease);
-    // Only at first, so that a job that keeps failing to start delays no other.
-    let mut starting = job.watch.then(|| engine.subscriptions.starting());
+    let mut approval = Approval::new(writer, &engine.approved_jobs, lease);
+    let now = sources.cluster.now();
+    sources.decider.store.edit_progress(|progress| _ = progress.slot.get_or_insert(now.trunc_subsecs(3)));
     loop {
-        let starting = starting.take();
+        let (starting, ticket) = (starting.take(), ticket.take());
         let read = async { Ok((sources.resolve().await?, sources.cluster.schemas(job).await?)) };
         let (resolved, mistake) = match read.await {
             Ok((resolved, schemas)) => (resolved, types::check(job, &schemas).err()),
             Err(error) => {
-                drop(starting);
+                drop((starting, ticket));
                 show(Activity::Stopped, Some(error));
                 sleep(POLL / 2).await;
                 continue;
@@ -49,15 +78,15 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
         };
         status.set_problem(Problem::InvalidJob, mistake.as_ref().map(ToString::to_string));
         if mistake.is_some() {
-            drop(starting);
+            drop((starting, ticket));
             status.clear_figures();
             show(Activity::Stopped, None);
             // A newer CRD may have the field.
             sleep(POLL).await;
             continue;
         }
-        if resolved.targets.is_empty() {
-            drop(starting);
+        if job.has_target() && resolved.targets.is_empty() {
+            drop((starting, ticket));
             let resources = job.target.resources.join(",");
             info!(job = %job.name, resources, "the target is not installed; the job starts when it appears");
             status.clear_figures();
@@ -69,8 +98,11 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             continue;
         }
         show(Activity::Starting, resolved.related.iter().find_map(|related| related.clone().err()).map(Error::from));
+        if let Some(ticket) = &ticket {
+            ticket.set_targets(&resolved.targets);
+        }
         status.expect_success_from(sources.cluster.now());
-        let (watch, first_list) = job.watch.then(|| Watch::new(&writer, &resolved, lease_duration)).unzip();
+        let (watch, first_list) = job.watch.then(|| Watch::new(writer, &resolved, lease_duration)).unzip();
         let released = SetOnce::new();
         let (checked, run_again, look_again) = (SetOnce::new(), Notify::new(), Notify::new());
         let granted = || [&run_again, &look_again].into_iter().for_each(Notify::notify_one);
@@ -79,7 +111,7 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             // A run that fails for a missing permission is tried again only if that one is known to be missing.
             let _ = timeout(POLL, checked.wait()).await;
             if !job.watch {
-                return sweep(&writer, Mode::Service).await;
+                return sweep(writer, Mode::Service).await;
             }
             // Under a watch, a run is a fresh list through the watch's own queue.
             let (request, outcome) = oneshot::channel();
@@ -90,13 +122,15 @@ pub async fn run(engine: Arc<Engine>, writer: Arc<Writer>, lease: Address, lease
             status.set_activity(Activity::Active);
             let _ = checked.set(());
         };
+        let scheduler =
+            Scheduler { writer, catch_up: &engine.catch_up, targets: &resolved.targets, granted: &run_again };
         let work = async {
             let is_approved = approval.seek(first_list).await;
             let _ = released.set(());
             tokio::select! {
-                _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(&writer, activate, granted)) } => {}
+                _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(writer, activate, granted)) } => {}
                 () = approval.until_given(&look_again), if !is_approved => {}
-                () = scheduler::schedule(&writer, &run_again, run) => {}
+                () = scheduler.run(ticket, run) => {}
             }
         };
         let watching = watch.map(|watch| watch.run(&engine.subscriptions, starting, &released, run_requests));

@@ -2,11 +2,13 @@
 
 mod alarm;
 mod approval;
+mod catch_up;
 mod engine;
 pub mod files;
 mod job;
 mod job_files;
 mod loaded;
+mod open_runs;
 mod readiness;
 mod scheduler;
 pub mod sexton_jobs;

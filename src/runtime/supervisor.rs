@@ -10,6 +10,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info, warn};
 
+use super::catch_up::Ticket;
+use super::scheduler::missed_slot;
 use super::{Engine, Jobs, Loaded, approval, job};
 use crate::cluster::Address;
 use crate::job::Job;
@@ -169,13 +171,16 @@ impl Supervisor {
         self.report(store);
         self.announce();
         store.set_jobs(&Vec::from_iter(jobs.keys().map(String::as_str)), self.engine.cluster.now());
-        for (name, loaded) in &jobs {
-            if !tasks.contains_key(name) {
-                tasks.insert(
-                    name.clone(),
-                    self.start(name, loaded, self.wanted(name, loaded, &controls), leadership, store),
-                );
-            }
+        let with_ticket = |(name, loaded): (&String, &Loaded)| {
+            let job = loaded.job.as_ref().ok();
+            let missed = job.and_then(|job| missed_slot(job, &JobStore::new(store, name), self.engine.cluster.now()));
+            (name.clone(), missed.map(|slot| self.engine.catch_up.ticket(name, slot)))
+        };
+        let new = Vec::from_iter(jobs.iter().filter(|(name, _)| !tasks.contains_key(*name)).map(with_ticket));
+        for (name, ticket) in new {
+            let loaded = &jobs[&name];
+            let started = self.start(&name, loaded, self.wanted(&name, loaded, &controls), ticket, leadership, store);
+            tasks.insert(name, started);
         }
         self.engine.statuses.has_jobs.store(true, Ordering::Relaxed);
     }
@@ -185,6 +190,7 @@ impl Supervisor {
         name: &str,
         loaded: &Loaded,
         wanted: Wanted,
+        ticket: Option<Ticket>,
         leadership: &Leadership,
         store: &Arc<Store>,
     ) -> Started {
@@ -206,6 +212,7 @@ impl Supervisor {
                 task = Some(AbortOnDropHandle::new(tokio::spawn(job::run(
                     self.engine.clone(),
                     writer,
+                    ticket,
                     self.lease.clone(),
                     self.lease_duration,
                 ))));
@@ -255,7 +262,7 @@ fn lack_of_room(status: &JobStatus, store: &JobStore) -> Option<String> {
     let job = status.read().job.clone()?;
     let sends = job.rules.iter().any(|rule| rule.action.needs_a_record());
     let consequence = match (store.unsaved_timers() > 0, sends && !store.has_room()) {
-        (_, true) => "its Jobs and CloudEvents are held as state-full",
+        (_, true) => "its Jobs and messages are held as state-full",
         (true, false) => "some of its timers are not saved, and would start again after a fail-over",
         (false, false) => return None,
     };

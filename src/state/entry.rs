@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Progress;
 use super::names::SHARDS;
-use crate::decide::{Memory, Timer};
+use crate::decide::{ActionResult, ActionState, Again, Memory, Occasion, Timer};
 use crate::job::hash;
 use crate::model::time::Time;
 
-/// What a record takes once it is encoded: an id with a time, or with a mark.
+/// What a record takes once it is encoded: an id with a time, with a mark, or with a result.
 pub const TIME_BYTES: usize = 16;
 pub const SENT_BYTES: usize = 19;
+pub const RESULT_BYTES: usize = 44;
 
 /// An object in the state: the start of the hash of its uid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +54,8 @@ struct Encoded {
     #[serde(skip_serializing_if = "String::is_empty")]
     sent: String,
     #[serde(skip_serializing_if = "String::is_empty")]
+    results: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     left: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     forgotten: String,
@@ -61,13 +64,18 @@ struct Encoded {
 impl Entry {
     pub fn encode(&self) -> String {
         let mut timers = BTreeMap::<u32, Vec<u8>>::new();
-        let (mut sent, mut left, mut forgotten) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut sent, mut results, mut left, mut forgotten] = [const { Vec::new() }; 4];
         for (Id(id), memory) in &self.objects {
             for timer in &memory.timers {
                 timers.entry(timer.rule).or_default().extend(id.iter().chain(&seconds(timer.since)));
             }
             for mark in &memory.sent {
                 sent.extend(id.iter().chain(mark));
+            }
+            for ActionResult { occasion: Occasion { mark, again, round }, state, since, job } in &memory.results {
+                results.extend(
+                    [id, &mark[..], &again.0, &round.to_be_bytes(), &seconds(*since), &[*state as u8], job].concat(),
+                );
             }
             if let Some(time) = memory.left {
                 left.extend(id.iter().chain(&seconds(time)));
@@ -81,6 +89,7 @@ impl Entry {
             progress: self.progress.clone(),
             timers: timers.into_iter().map(|(rule, records)| (format!("{rule:08x}"), text(records))).collect(),
             sent: text(sent),
+            results: text(results),
             left: text(left),
             forgotten: text(forgotten),
         };
@@ -100,6 +109,9 @@ impl Entry {
         for (id, mark) in records(&encoded.sent)? {
             objects.entry(id).or_default().sent.push(mark);
         }
+        for (id, bytes) in records(&encoded.results)? {
+            objects.entry(id).or_default().results.push(result(bytes)?);
+        }
         for (id, left) in records(&encoded.left)? {
             objects.entry(id).or_default().left = Some(time(left));
         }
@@ -116,6 +128,20 @@ fn records<const VALUE: usize>(text: &str) -> Option<Vec<(Id, [u8; VALUE])>> {
         Some((Id(*id), value.try_into().ok()?))
     };
     BASE64_STANDARD.decode(text).ok()?.chunks(size_of::<Id>() + VALUE).map(record).collect()
+}
+
+fn result(bytes: [u8; 25]) -> Option<ActionResult> {
+    let (mark, rest) = bytes.split_first_chunk()?;
+    let (again, rest) = rest.split_first_chunk()?;
+    let (round, rest) = rest.split_first_chunk()?;
+    let (since, rest) = rest.split_first_chunk()?;
+    let (state, job) = rest.split_first()?;
+    Some(ActionResult {
+        occasion: Occasion { mark: *mark, again: Again(*again), round: u16::from_be_bytes(*round) },
+        state: *ActionState::ALL.get(usize::from(*state))?,
+        since: time(*since),
+        job: job.try_into().ok()?,
+    })
 }
 
 /// Rounded up, so that no timer fires early for having been saved.

@@ -69,6 +69,7 @@ fn memory(object: Object) -> Option<Memory> {
     // Only an Event's mark has a dash, and Events need no record.
     let sent: Vec<_> = object.fired.iter().filter(|digits| !digits.contains('-')).map(mark).collect::<Option<_>>()?;
     Some(Memory {
+        results: Vec::new(),
         timers: object.timers.into_iter().map(timer).collect::<Option<_>>()?,
         left: object.absent_since.filter(|_| !sent.is_empty()),
         sent,

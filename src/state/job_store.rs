@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::entry::SENT_BYTES;
+use super::entry::RESULT_BYTES;
 use super::records::JobRecords;
 use super::{Controls, Id, Progress, Report, Store};
 use crate::cluster::Written;
-use crate::decide::{Intent, Memory, Timer};
+use crate::decide::batch_job::BatchJob;
+use crate::decide::{ActionResult, ActionState, Intent, Memory, Once, Timer};
 use crate::job::{Job, Selection};
 use crate::model::Object;
 use crate::model::time::Time;
@@ -67,9 +68,9 @@ impl JobStore {
     pub fn forget(&self, target: &Selection, id: Id, now: Time) {
         let may_return = target.labels.is_some() || target.fields.is_some();
         self.remember(id, |memory| {
-            let Memory { sent, left, .. } = std::mem::take(memory);
-            if may_return && !sent.is_empty() {
-                *memory = Memory { sent, left: left.or(Some(now)), ..Memory::default() };
+            let Memory { sent, results, left, .. } = std::mem::take(memory);
+            if may_return && !(sent.is_empty() && results.is_empty()) {
+                *memory = Memory { sent, results, left: left.or(Some(now)), ..Memory::default() };
             }
         });
     }
@@ -94,9 +95,9 @@ impl JobStore {
         }
     }
 
-    /// Whether one more Job or CloudEvent could be recorded.
+    /// Whether one more Job or message could be recorded.
     pub fn has_room(&self) -> bool {
-        self.store.records.lock().has_room(&self.job, SENT_BYTES)
+        self.store.records.lock().has_room(&self.job, RESULT_BYTES)
     }
 
     pub fn bytes(&self) -> usize {
@@ -111,12 +112,44 @@ impl JobStore {
 
     /// Records a write that the server or the receiver has accepted.
     pub fn wrote(&self, job: &Job, intent: &Intent, written: &Written, now: Time) {
-        let Some(fights) = &self.store.fights else { return };
-        if let Some(once) = intent.once() {
-            self.remember(Id::of(&intent.object().uid), |memory| memory.add_sent(once));
-        } else if !matches!(written, Written::Nothing) {
-            fights.lock().wrote(job, intent, written, now);
+        match (intent.once(), &self.store.fights) {
+            // Even a single sweep needs the results, since a later rule may follow on them.
+            (Some(once @ Once::WithResult(_)), None) | (Some(once), Some(_)) => {
+                self.remember(Id::of(&intent.object().uid), |memory| memory.add_sent(once, now));
+            }
+            (None, Some(fights)) if !matches!(written, Written::Nothing) => {
+                fights.lock().wrote(job, intent, written, now)
+            }
+            _ => {}
         }
+    }
+
+    /// Whether it is the state of `run`, as opposed to that of one command.
+    pub fn is_kept(&self) -> bool {
+        self.store.fights.is_some()
+    }
+
+    /// The results that are still open, each with its object.
+    pub fn running_jobs(&self) -> Vec<(Id, ActionResult)> {
+        self.read(|records| {
+            let all =
+                records.objects.iter().flat_map(|(id, memory)| memory.results.iter().map(|result| (*id, *result)));
+            all.filter(|(_, result)| result.state == ActionState::Running).collect()
+        })
+    }
+
+    /// Takes in the latest Job of a rule and object, unless as much is known. Its record may not have been saved,
+    /// or may have been lost.
+    pub fn adopt(&self, job: &BatchJob, now: Time) {
+        let ActionResult { occasion, since, .. } = job.result;
+        let has_room = self.has_room();
+        self.remember(Id::of(&job.target_uid), |memory| {
+            let is_news =
+                memory.latest_result(occasion.mark).map_or(has_room, |known| known.occasion.round < occasion.round);
+            if is_news {
+                memory.set_result(ActionResult { since: if self.is_kept() { now } else { since }, ..job.result });
+            }
+        });
     }
 
     /// Notes that the job has nothing to write to this version of the object.

@@ -15,6 +15,9 @@ pub struct Progress {
     /// The latest slot that was begun, or else when the schedule was first seen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_slot: Option<Time>,
+    /// What expressions read as `slot`: the time of the latest scheduled or triggered run, or else of the first start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<UnfinishedRun>,
     /// The `trigger.JOB` value that the latest finished run answered.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Progress;
-use super::entry::{Entry, Id, SENT_BYTES, TIME_BYTES};
+use super::entry::{Entry, Id, RESULT_BYTES, SENT_BYTES, TIME_BYTES};
 use super::names::SHARDS;
 use crate::decide::Memory;
 use crate::model::time::Time;
@@ -68,7 +68,9 @@ impl JobRecords {
 }
 
 fn size(memory: &Memory) -> usize {
-    (memory.timers.len() + usize::from(memory.left.is_some())) * TIME_BYTES + memory.sent.len() * SENT_BYTES
+    (memory.timers.len() + usize::from(memory.left.is_some())) * TIME_BYTES
+        + memory.sent.len() * SENT_BYTES
+        + memory.results.len() * RESULT_BYTES
 }
 
 fn of_job<'a, V: Default>(map: &'a mut BTreeMap<String, V>, job: &str) -> &'a mut V {

@@ -236,7 +236,7 @@ async fn say_if_behind<T>(store: &Store, save: impl Future<Output = T>) -> T {
     if let Ok(saved) = timeout(REPORT_AFTER, &mut save).await {
         return saved;
     }
-    let message = "the state changes faster than it may be written, so capped actions, Jobs and CloudEvents wait";
+    let message = "the state changes faster than it may be written, so capped actions, Jobs and messages wait";
     store.set_error(Task::SaveRecords, Some(message.into()));
     save.await
 }

@@ -12,7 +12,7 @@ use super::loading::{Found, load};
 use super::names::SHARDS;
 use super::records::{JOB_BYTES, Records, SHARED_BYTES, SMALL_JOB_BYTES};
 use super::*;
-use crate::decide::{Memory, Timer};
+use crate::decide::{ActionResult, ActionState, Again, Memory, Occasion, Timer};
 use crate::model::time::Time;
 
 fn second(seconds: i64) -> Time {
@@ -35,6 +35,12 @@ fn fill(records: &mut Records, job: &str, bytes: usize) {
 #[test]
 fn an_entry_reads_back_the_same_with_timers_rounded_up() {
     let memory = |since| Memory {
+        results: vec![ActionResult {
+            occasion: Occasion { mark: [3; 6], again: Again([4; 6]), round: 300 },
+            state: ActionState::Failed,
+            since,
+            job: [5; 6],
+        }],
         timers: vec![Timer { rule: 7, since }],
         sent: vec![[1; 6], [2; 6]],
         left: Some(second(9)),

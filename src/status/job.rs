@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use parking_lot::Mutex;
 
 use super::counts::{Counts, Notable};
-use super::writes::{Outcome, Write};
+use super::writes::{EventOutcome, Outcome, Write};
 use crate::decide::Impact;
 use crate::job::{Action, Job};
 use crate::model::time::Time;
@@ -86,6 +86,11 @@ pub struct Status {
     pub actions: BTreeMap<(&'static str, Outcome), u64>,
     /// Finished runs in this process, by whether they succeeded.
     pub runs: BTreeMap<bool, u64>,
+    /// The Jobs that it created and that have ended, by whether they succeeded.
+    pub containers: BTreeMap<bool, u64>,
+    pub running_containers: usize,
+    /// The Events of rules with `event: true`.
+    pub events: BTreeMap<EventOutcome, u64>,
     /// Time that its writes spent waiting for a rate limit.
     pub paced: Duration,
     /// How many writes it allowed in flight at its last one.
@@ -144,6 +149,7 @@ impl JobStatus {
         status.origin = origin;
         status.summary = Summary { next_run: None, ..summary };
         status.sweep = None;
+        status.running_containers = 0;
         status.problems.clear();
         status.approval = None;
         status.notable = Arc::default();
@@ -228,6 +234,18 @@ impl JobStatus {
 
     pub fn set_window(&self, width: usize) {
         self.status.lock().window = width;
+    }
+
+    pub fn set_running_containers(&self, count: usize) {
+        self.status.lock().running_containers = count;
+    }
+
+    pub fn add_container(&self, succeeded: bool) {
+        *self.status.lock().containers.entry(succeeded).or_default() += 1;
+    }
+
+    pub fn add_event(&self, outcome: EventOutcome) {
+        *self.status.lock().events.entry(outcome).or_default() += 1;
     }
 
     pub fn add_scanned(&self, objects: u64) {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 pub use counts::{Counts, DueTimes, Label, Notable};
 pub use estimate::{Counted, SweepBacklog};
 pub use job::{Activity, ApprovalRequest, JobStatus, Origin, Problem, Status, SweepProgress};
-pub use writes::{Outcome, Write};
+pub use writes::{EventOutcome, Outcome, Write};
 
 use crate::job::Job;
 

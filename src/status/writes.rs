@@ -48,3 +48,20 @@ impl Outcome {
             [self as usize]
     }
 }
+
+/// What became of the Event for one action.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EventOutcome {
+    Recorded,
+    /// There were too many.
+    Dropped,
+    Failed,
+}
+
+impl EventOutcome {
+    pub const ALL: [Self; 3] = [Self::Recorded, Self::Dropped, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        ["recorded", "dropped", "failed"][self as usize]
+    }
+}

@@ -70,6 +70,7 @@ pub async fn look(sources: &Arc<Sources>, approved: Option<&Arc<Sources>>, first
         }
     }
     let mut count = Count::new(View::listing(sources, None), approved, now).await;
+    count.add(sources.job.rules_as_objects()).await;
     let listing = async {
         let mut lists = lists_of(sources).await?;
         while let Some(page) = lists.next().await {

@@ -56,6 +56,8 @@ pub struct Outcome {
     pub incomplete: Option<Error>,
     /// Whether something failed that could succeed if tried again soon.
     pub is_transient: bool,
+    /// When the first object that waits will be due.
+    pub next_due: Option<Time>,
 }
 
 impl Outcome {
@@ -99,11 +101,16 @@ pub async fn sweep(writer: &Writer, mode: Mode<'_>) -> Outcome {
     let sweep = Sweep { writer, pass, mode, waiting_since: earlier.since.unwrap_or(began), so_far: so_far.into() };
     sweep.publish(&sweep.so_far.lock());
 
-    let (page_sender, pages) = mpsc::channel(1);
-    let (due_sender, due) = mpsc::channel(DECIDED_AHEAD);
-    let (unread_sender, unread) = oneshot::channel();
+    store.edit_progress(|progress| _ = progress.slot.get_or_insert(began));
+    // One rule after the other, since each may follow on the one before.
+    for rule in job.rules_as_objects() {
+        let (sender, pages) = mpsc::channel(1);
+        let _ = sender.try_send((Page::of(vec![rule]), Instant::now()));
+        drop(sender);
+        sweep.decide_and_write(pages).await;
+    }
+    let ((page_sender, pages), (unread_sender, unread)) = (mpsc::channel(1), oneshot::channel());
     let fetch = pages::fetch(lists, page_sender, unread_sender, |error| sweep.list_failed(error));
-    let write = writes::write_all(writer, &sweep.pass, due, |finished| sweep.finish(finished)).boxed();
     let count_ahead = async {
         if let (Mode::Service, Ok(unread)) = (mode, unread.await) {
             sweep.count_ahead(unread).await;
@@ -111,7 +118,7 @@ pub async fn sweep(writer: &Writer, mode: Mode<'_>) -> Outcome {
         std::future::pending().await
     };
     tokio::select! {
-        _ = async { tokio::join!(fetch, sweep.decide(pages, due_sender), write) } => {}
+        _ = async { tokio::join!(fetch, sweep.decide_and_write(pages)) } => {}
         () = count_ahead => {}
     }
 
@@ -133,6 +140,12 @@ impl Sweep<'_> {
         let outcome = &mut self.so_far.lock().outcome;
         outcome.is_transient |= error.is_transient();
         outcome.incomplete.get_or_insert(error);
+    }
+
+    async fn decide_and_write(&self, pages: mpsc::Receiver<(Page, Instant)>) {
+        let (sender, due) = mpsc::channel(DECIDED_AHEAD);
+        let write = writes::write_all(self.writer, &self.pass, due, |finished| self.finish(finished)).boxed();
+        tokio::join!(self.decide(pages, sender), write);
     }
 
     async fn decide_page(&self, page: Page, seen: Instant) -> Vec<Decided> {
@@ -191,6 +204,7 @@ impl Sweep<'_> {
                 if let Mode::Plan { show, .. } = self.mode {
                     self.pass.budget.pretend(&mut decided.decision, self.pass.view.now()).await;
                     show(&decided);
+                    decided.decision.intent = None;
                 }
                 if decided.decision.intent.is_some() {
                     let _ = due.send(Due { decided, since }).await;
@@ -224,6 +238,9 @@ impl Sweep<'_> {
         let mut so_far = self.so_far.lock();
         so_far.done += 1;
         so_far.outcome.is_transient |= is_transient;
+        if decision.verdict == Verdict::Wait {
+            so_far.outcome.next_due = so_far.outcome.next_due.into_iter().chain(decision.due).min();
+        }
         so_far.counts.add(decision, || name.to_string());
         if decision.verdict == Verdict::Error
             && !matches!(self.mode, Mode::Plan { .. })

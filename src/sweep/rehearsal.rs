@@ -1,10 +1,13 @@
 //! A sweep over a dump in place of a cluster, for cases and for `--from`.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::decide::{Decision, Impact, KnownFacts, Step, Timer, reason};
+use crate::decide::batch_job::BatchJob;
+use crate::decide::{ActionResult, Again, Decision, Impact, Input, KnownFacts, Memory, Step, Timer, occasion, reason};
+use crate::expr::Allowance;
 use crate::facts::{Assumptions, Decider, Dump};
 use crate::job::Job;
 use crate::model::time::Time;
@@ -21,7 +24,23 @@ pub struct Rehearsal {
 
 impl Rehearsal {
     pub fn new(job: &Arc<Job>, dump: &Dump, assumptions: &Assumptions, now: Time) -> Result<Self, resource::Error> {
-        let (targets, store) = (dump.select(&job.target)?, JobStore::new(&Store::for_one_sweep(), &job.name));
+        let targets = [dump.select(&job.target)?, job.rules_as_objects()].concat();
+        let (store, facts) = (JobStore::new(&Store::for_one_sweep(), &job.name), dump.facts(job, assumptions)?);
+        let mut jobs = Vec::from_iter(dump.objects().filter_map(|object| BatchJob::read(job, object)));
+        jobs.sort_by_key(|found| Reverse(found.order()));
+        jobs.iter().for_each(|found| store.adopt(found, now));
+        for (rule, sent) in job.rules.iter().filter_map(|rule| Some((rule, assumptions.sent.get(&rule.name)?))) {
+            for object in &targets {
+                let (facts, memory) = (&facts, &Memory::default());
+                let input = Input { job, object, facts, memory, now, slot: now, allowance: Allowance::Full };
+                let Some(mut occasion) = occasion(input, rule) else { continue };
+                if sent.older {
+                    occasion.again = Again::of(&"an earlier value".into());
+                }
+                let result = ActionResult::without_job(occasion, sent.outcome, now - sent.ago);
+                store.remember(Id::of(&object.uid), |memory| memory.set_result(result));
+            }
+        }
         let timed = job.rules.iter().filter(|rule| rule.for_.is_some() && !assumptions.watched_for.is_zero());
         let timers: Vec<_> =
             timed.map(|rule| Timer { rule: rule.fingerprint, since: now - assumptions.watched_for }).collect();
@@ -29,7 +48,7 @@ impl Rehearsal {
             store.remember(Id::of(&object.uid), |memory| memory.timers.clone_from(&timers));
         }
         let decider = Decider::new(job, store, assumptions.archives_secrets);
-        Ok(Self { targets, facts: dump.facts(job, assumptions)?, decider, now })
+        Ok(Self { targets, facts, decider, now })
     }
 
     pub fn decide(&self, object: &Object, steps: Option<&mut Vec<Step>>) -> Decision {

@@ -65,6 +65,7 @@ impl Machine {
             }
             Input::Finished { key, place, result } => self.objects.finish(&key, &place, result),
             Input::Answered(question) => self.objects.answered(&question),
+            Input::NewResults(ids) => self.objects.results_changed(&ids),
             Input::RunBegan => {
                 self.done_before_run = Some(self.objects.done);
                 self.feeds.expect_lists();

@@ -1,5 +1,6 @@
 //! What goes into a watch's state machine, and what comes out.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -8,6 +9,7 @@ use crate::cluster::{Address, Error, Event};
 use crate::expr::Question;
 use crate::model::Object;
 use crate::model::time::Time;
+use crate::state::Id;
 use crate::sweep::Outcome;
 use crate::write::{Decided, Place};
 
@@ -27,6 +29,8 @@ pub enum Input {
     Finished { key: Key, place: Place, result: Finished },
     /// The answer to [`Command::Ask`] is among the facts.
     Answered(Question),
+    /// Jobs that were created for these objects have ended.
+    NewResults(BTreeSet<Id>),
     /// Every feed is about to list again, for a slot of the schedule or a trigger.
     RunBegan,
     /// It is settled whether the job is approved. Until then, nothing is read again or written.

@@ -87,6 +87,7 @@ impl Watch {
             let input = tokio::select! {
                 1.. = subscription.0.recv_many(&mut events, EVENTS_AT_ONCE) => Input::Events(std::mem::take(&mut events)),
                 _ = &mut release => Input::Released,
+                ids = writer.containers.new_results() => Input::NewResults(ids),
                 Some(answer) = requests.join_next() => answer.expect("a request does not panic"),
                 () = wait(alarm.unwrap_or_default()), if alarm.is_some() => Input::Time,
                 _ = ticks.tick() => {

@@ -1,6 +1,6 @@
 //! Moves each object of a watch from one [`Phase`] to the next: decide it, queue its request, record the end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::questions::Questions;
 use super::table::{Backoff, Due, News, Phase, Table, key};
 use super::timers::Timers;
 use crate::cluster::backoff;
-use crate::decide::{Decision, KnownFacts, Timer, Verdict, index, reason};
+use crate::decide::{ActionResult, Decision, KnownFacts, Timer, Verdict, index, reason};
 use crate::expr::{Question, Source};
 use crate::facts::{Decider, WatchedFacts};
 use crate::model::Object;
@@ -57,6 +57,8 @@ pub struct Objects {
     questions: Questions,
     /// The objects in the state that the first lists have not named yet.
     unclaimed: BTreeSet<Id>,
+    /// The objects for which a Job was created.
+    with_a_job: HashMap<Id, Key>,
     /// Since when the last leader's backlog has waited.
     inherited_since: Option<Time>,
     /// Decisions that are not yet in the job's counter.
@@ -86,6 +88,7 @@ impl Objects {
             changed_facts: BTreeSet::new(),
             questions: Questions::default(),
             unclaimed: decider.store.remembered(),
+            with_a_job: HashMap::new(),
             inherited_since: decider.store.report().summary.backlog.since,
             scanned: 0,
             done: 0,
@@ -125,6 +128,10 @@ impl Objects {
     pub fn answered(&mut self, question: &Question) {
         self.questions.answered(question);
         self.outdated.keys.extend(self.table.readers(question.source, &question.key));
+    }
+
+    pub fn results_changed(&mut self, ids: &BTreeSet<Id>) {
+        self.outdated.keys.extend(ids.iter().filter_map(|id| self.with_a_job.remove(id)));
     }
 
     /// For when timers may fire again.
@@ -458,6 +465,10 @@ impl Objects {
             let id = Id::of(&object.uid);
             let is_remembered = self.decider.store.remember(id, |memory| {
                 memory.left = None;
+                // Also if it has ended, since that may have been after the decision.
+                if memory.results.iter().any(ActionResult::is_of_a_job) {
+                    self.with_a_job.insert(id, key.clone());
+                }
                 if let Some(timers) = timers {
                     memory.timers = timers;
                 }
@@ -466,7 +477,8 @@ impl Objects {
         }
     }
 
-    fn forget(&self, id: Id) {
+    fn forget(&mut self, id: Id) {
+        self.with_a_job.remove(&id);
         self.decider.store.forget(&self.decider.job.target, id, self.now.time);
     }
 }

@@ -85,7 +85,6 @@ impl Budget {
                 Err(Spent(until)) => decision.end(Verdict::Hold, reason::MAX_ACTIONS, until),
             }
         }
-        decision.intent = None;
     }
 
     pub async fn reserve(&self, rule: usize, now: Time) -> Result<Reservation<'_>, Spent> {

@@ -1,10 +1,13 @@
 //! The one way out for a job's write: cap, concurrency, rate, fresh facts, still the leader, conditional request.
 
 mod audit;
-mod batch_job;
 mod budget;
-mod cloud_event;
+mod containers;
+mod event_rate;
+mod follow;
+mod max_running;
 mod pace;
+mod post;
 mod queue;
 mod shared;
 mod throttle;
@@ -15,6 +18,8 @@ use tokio::time::Instant;
 
 pub use audit::log_error;
 pub use budget::{Budget, renew_sweep_cap};
+pub use containers::Containers;
+pub use follow::{delete_surplus, follow, read_results};
 pub use queue::{Lane, Order, Place, Queue};
 pub use shared::{Allowed, Shared};
 pub use writer::{Handled, Pass, Writer};

@@ -8,11 +8,12 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::event_rate::EventRate;
 use super::pace::Pacer;
 use crate::archive::Archive;
 use crate::cluster::outbound::Outbound;
 use crate::job::spec::{Credential, Rate};
-use crate::job::{Action, Job};
+use crate::job::{Action, Job, Url};
 
 /// With more than this of the log waiting for its reader, writes wait too, so that each one gets its line.
 const MAX_UNREAD_LOG: usize = 8 << 10;
@@ -34,11 +35,15 @@ impl Allowed {
             if rule.action.archives() && self.archive.is_none() {
                 return Err(format!("rule {} archives what it deletes, which needs --archive-dir", rule.name));
             }
-            if let Action::CloudEvent { url, bearer_token, .. } = &rule.action {
+            let Action::Post(post) = &rule.action else { continue };
+            if let Url::Plain(url) = &post.url {
                 self.outbound.check(url).map_err(|error| error.to_string())?;
-                if matches!(bearer_token, Some(Credential::File(_))) && self.credentials_dir.is_none() {
-                    return Err(format!("rule {} reads a token from a file, which needs --credentials-dir", rule.name));
-                }
+            }
+            if post.credentials().any(|own| matches!(own, Credential::File(_))) && self.credentials_dir.is_none() {
+                return Err(format!(
+                    "rule {} reads a token or a URL from a file, which needs --credentials-dir",
+                    rule.name
+                ));
             }
         }
         Ok(())
@@ -48,6 +53,7 @@ impl Allowed {
 pub struct Shared {
     pub allowed: Allowed,
     pacer: Pacer,
+    pub(super) events: EventRate,
     /// The writes that have been sent and not yet answered. Closed when the process is stopping.
     in_flight: TaskTracker,
     unread_log: watch::Receiver<usize>,
@@ -56,7 +62,13 @@ pub struct Shared {
 impl Shared {
     /// `unread_log` is how many bytes of the log have not been written out.
     pub fn new(allowed: Allowed, rate: Rate, unread_log: watch::Receiver<usize>) -> Self {
-        Self { allowed, pacer: Pacer::new(rate), in_flight: TaskTracker::new(), unread_log }
+        Self {
+            allowed,
+            pacer: Pacer::new(rate),
+            events: EventRate::of_the_process(),
+            in_flight: TaskTracker::new(),
+            unread_log,
+        }
     }
 
     /// Waits for the process's rate.

@@ -6,21 +6,28 @@ use chrono::TimeDelta;
 use tokio::time::{Instant, sleep};
 
 use super::audit::Audit;
-use super::batch_job::{Room, RunningJobs};
 use super::budget::{Budget, Reservation, Spent};
+use super::event_rate::EventRate;
+use super::max_running::{Room, RunningJobs};
 use super::queue::Place;
 use super::shared::Shared;
 use super::throttle::{Clearance, Throttle};
-use super::{Decided, cloud_event};
+use super::{Containers, Decided, post};
 use crate::archive::{self, Copy};
+use crate::cluster::outbound::{self, Receiver};
 use crate::cluster::{Address, Error, Written};
-use crate::decide::{Change, Decision, Intent, RECHECK, Verdict, reason};
+use crate::decide::batch_job::BatchJob;
+use crate::decide::{
+    ActionResult, ActionState, Change, Decision, Intent, Once, RECHECK, Verdict, event_of_action, reason,
+};
 use crate::facts::{Sources, View};
-use crate::job::Action;
+use crate::job::{Action, Message};
 use crate::leader::Leadership;
 use crate::model::Object;
+use crate::model::resource::built_in;
 use crate::model::time::Time;
-use crate::status::{JobStatus, Outcome};
+use crate::state::Id;
+use crate::status::{EventOutcome, JobStatus, Outcome};
 
 const MAX_ATTEMPTS: u32 = 8;
 const MAX_CONFLICTS: u32 = 5;
@@ -30,8 +37,10 @@ const EVENT_RETRY: TimeDelta = TimeDelta::minutes(1);
 pub struct Writer {
     pub sources: Arc<Sources>,
     pub status: Arc<JobStatus>,
+    pub containers: Containers,
     shared: Arc<Shared>,
     leadership: Leadership,
+    events: EventRate,
     throttle: Throttle,
     /// By rule.
     running_jobs: Vec<RunningJobs>,
@@ -85,6 +94,8 @@ impl Writer {
         let running_jobs = sources.job.rules.iter().map(|_| RunningJobs::default()).collect();
         Self {
             throttle: Throttle::new(&sources.job, shared.clone(), status.clone()),
+            containers: Containers::new(sources.decider.store.clone(), status.clone()),
+            events: EventRate::of_a_job(),
             running_jobs,
             sources: Arc::new(sources),
             status,
@@ -100,7 +111,10 @@ impl Writer {
             self.sources.decider.hold_back(&decided.object, &mut decided.decision, view, view.now());
             let (Some(rule), Some(intent)) = (decided.decision.rule, &decided.decision.intent) else { break };
             match self.within_limits(&Write { pass, place, decided: &decided, rule, intent }).await {
-                Ok(End::Done) => decided.decision.intent = None,
+                Ok(End::Done) => {
+                    decided.decision.intent = None;
+                    place.wait(self.record_event(rule, &decided.object)).await;
+                }
                 Ok(End::Not(verdict, reason, retry)) => decided.decision.end(verdict, reason, retry),
                 Ok(End::Changed(_) | End::Conflict) if conflicts >= MAX_CONFLICTS => {
                     let error = Error::Config("the object changed each time that it was to be written".into());
@@ -120,6 +134,35 @@ impl Writer {
             }
         }
         Handled { decided, is_transient: false }
+    }
+
+    /// The action stands whatever becomes of its Event.
+    async fn record_event(&self, rule: usize, object: &Object) {
+        let Sources { job, cluster, denials, .. } = &*self.sources;
+        if !job.rules[rule].event || job.dry_run {
+            return;
+        }
+        if !(self.events.take() && self.shared.events.take()) {
+            return self.status.add_event(EventOutcome::Dropped);
+        }
+        let event = event_of_action(job, &job.rules[rule], object, cluster.now());
+        let answer = self.when_it_may_write(cluster.create(&built_in("events"), &event)).await;
+        self.status.add_event(if answer.is_ok() { EventOutcome::Recorded } else { EventOutcome::Failed });
+        if let Err(error) = answer {
+            denials.note(&error);
+            tracing::warn!(job = job.name, %object, %error, "cannot record the Event of an action");
+        }
+    }
+
+    /// For a write that is no rule's action. It keeps to the pause, the process's rate and the time as leader.
+    pub(super) async fn when_it_may_write<T>(&self, request: impl Future<Output = T>) -> T {
+        self.shared.pace().await;
+        self.sources.decider.store.until_it_may_write().await;
+        self.shared.until_it_can_log().await;
+        match self.shared.begin_write().filter(|_| self.leadership.is_live()) {
+            Some(_in_flight) => self.leadership.guard(request).await,
+            None => std::future::pending().await,
+        }
     }
 
     /// `None` if the object is gone or has left the job's selectors.
@@ -153,9 +196,12 @@ impl Writer {
     async fn within_limits(&self, write: &Write<'_>) -> Result<End, Error> {
         let Write { pass: Pass { view, budget, .. }, place, decided, rule, intent } = *write;
         let job = &self.sources.job;
+        let ended = *self.containers.ended().borrow();
         let room = match job.dry_run {
             true => Room::NotNeeded,
-            false => place.read(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent)).await?,
+            false => {
+                place.read(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent, ended)).await?
+            }
         };
         if let Room::Full = room {
             return Ok(End::Not(Verdict::Hold, reason::MAX_RUNNING, Some(view.now() + RECHECK)));
@@ -239,17 +285,18 @@ impl Writer {
                 Clearance::Given(slot, permit) => (slot, permit),
                 Clearance::Changed(decision) => return Ok(End::Changed(decision)),
             };
-            // A Job and a CloudEvent have no precondition on the object, so it is checked here.
+            // A Job and a message have no precondition on the object, so it is checked here.
             // An eviction has one, but uses up the disruption budget before the server looks at it.
             if (action.needs_a_record() || matches!(action, Action::Evict(_)))
+                && self.sources.job.has_target()
                 && !place.write(self.is_unchanged(&decided.object), || slot.hangs()).await?
             {
                 return Ok(End::Conflict);
             }
-            let token = match action {
-                Action::CloudEvent { bearer_token: Some(credential), .. } => {
-                    let token = cloud_event::token(&self.sources.cluster, &self.shared.allowed, credential);
-                    Some(place.write(token, || slot.hangs()).await?)
+            let receiver = match action {
+                Action::Post(post) => {
+                    let receiver = post::receiver(&self.sources.cluster, &self.shared.allowed, post);
+                    Some(place.write(receiver, || slot.hangs()).await?)
                 }
                 _ => None,
             };
@@ -263,14 +310,14 @@ impl Writer {
                 reservation.is_used = true;
             }
             let mut audit = self.audit(write, Outcome::Interrupted);
-            let answer = self.leadership.guard(place.write(self.send(write, token.as_deref()), || slot.hangs())).await;
+            let answer = self.leadership.guard(place.write(self.send(write, receiver.as_ref()), || slot.hangs())).await;
             attempts += 1;
             *effect = effect_of(&answer).max(*effect);
             let outcome = outcome_of(&answer, intent, attempts);
             audit.outcome = outcome;
             match &answer {
                 Ok(written) => {
-                    store.wrote(&self.sources.job, intent, written, view.now());
+                    self.remember(intent, written, view.now());
                     place.recover();
                 }
                 Err(error) if matches!(outcome, Outcome::Retry | Outcome::Error) => {
@@ -298,21 +345,43 @@ impl Writer {
         }
     }
 
+    fn remember(&self, intent: &Intent, written: &Written, now: Time) {
+        let (job, store) = (&self.sources.job, &self.sources.decider.store);
+        match (written, intent.once()) {
+            (Written::Job { object, .. }, Some(Once::WithResult(occasion))) => {
+                match BatchJob::read(job, object).filter(|found| found.result.occasion == occasion) {
+                    Some(found) => self.containers.created(found, now),
+                    None => {
+                        tracing::warn!(job = job.name, %object, "this Job lacks Sexton's labels, so it counts as failed");
+                        let failed = ActionResult::without_job(occasion, ActionState::Failed, now);
+                        store.remember(Id::of(&intent.object().uid), |memory| memory.set_result(failed));
+                    }
+                }
+            }
+            _ => store.wrote(job, intent, written, now),
+        }
+    }
+
     async fn is_unchanged(&self, object: &Object) -> Result<bool, Error> {
         let current = self.sources.reread(&Address::of(object)).await?;
         Ok(current.is_some_and(|current| current.resource_version == object.resource_version))
     }
 
-    async fn send(&self, write: &Write<'_>, token: Option<&str>) -> Result<Written, Error> {
+    async fn send(&self, write: &Write<'_>, receiver: Option<&Receiver>) -> Result<Written, Error> {
         let (window, sent) = (self.throttle.window(write.rule), Instant::now());
-        let answer = match (write.intent.change(), &self.sources.job.rules[write.rule].action) {
-            (Change::CloudEvent(event), Action::CloudEvent { url, timeout, .. }) => {
-                self.sources.outbound.post_event(url, event, token, *timeout).await.map(|()| Written::Done)
+        let answer = match (write.intent.change(), &self.sources.job.rules[write.rule].action, receiver) {
+            (Change::Post { id, body }, Action::Post(post), Some(receiver)) => {
+                let content_type = match post.message {
+                    Message::CloudEvent { .. } => "application/cloudevents+json",
+                    Message::Webhook { .. } => "application/json",
+                };
+                let message = outbound::Message { id, content_type, body };
+                self.sources.outbound.post(receiver, message, post.timeout).await.map(|()| Written::Done)
             }
             _ => self.sources.cluster.write(write.intent).await,
         };
         match &answer {
-            Ok(Written::Done | Written::Patched(_)) => window.answered(sent),
+            Ok(written) if !written.has_changed_nothing() => window.answered(sent),
             Err(error) if error.is(429) && error.is_transient() => window.throttled(sent),
             _ => {}
         }
@@ -323,7 +392,7 @@ impl Writer {
 
 fn effect_of(answer: &Result<Written, Error>) -> Effect {
     match answer {
-        Ok(Written::Nothing) => Effect::None,
+        Ok(written) if written.has_changed_nothing() => Effect::None,
         Ok(_) => Effect::Settled,
         Err(error) if error.is(500) => Effect::Settled,
         Err(error) if error.may_have_applied() => Effect::Open,
@@ -334,7 +403,7 @@ fn effect_of(answer: &Result<Written, Error>) -> Effect {
 fn outcome_of(answer: &Result<Written, Error>, intent: &Intent, attempts: u32) -> Outcome {
     let is_on_the_object = intent.once().is_none();
     match answer {
-        Ok(Written::Nothing) => Outcome::Unchanged,
+        Ok(written) if written.has_changed_nothing() => Outcome::Unchanged,
         Ok(_) => Outcome::Success,
         Err(error) if is_on_the_object && error.is_gone() => Outcome::Gone,
         Err(error) if is_on_the_object && error.is(409) => Outcome::Conflict,

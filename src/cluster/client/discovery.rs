@@ -100,16 +100,22 @@ impl Cluster {
 
     /// Returns whether anything has changed.
     async fn refresh(&self, discovered: &mut Discovered) -> Result<bool, Error> {
-        let mut has_changed = false;
-        for (path, (etag, part)) in ["/api", "/apis"].into_iter().zip(&mut discovered.parts) {
+        let ask = async |path: &str, etag: &Option<http::HeaderValue>| {
             let request = Request {
                 accept: ACCEPT.into(),
                 etag: etag.clone(),
                 ..Request::new("get", path.into(), "discover the cluster's resources".into())
             };
             let silent = |_| self.unreachable(format!("no answer in {TIMEOUT:?}"));
-            if let Some(changed) = timeout(TIMEOUT, self.discover(&request)).await.map_err(silent)?? {
-                ((*etag, *part), has_changed, discovered.is_whole) = (changed, true, false);
+            timeout(TIMEOUT, self.discover(&request)).await.map_err(silent)?
+        };
+        let [(core, _), (groups, _)] = &discovered.parts;
+        let answers: [_; 2] = tokio::try_join!(ask("/api", core), ask("/apis", groups))?.into();
+        let has_changed = answers.iter().any(Option::is_some);
+        for (part, answer) in discovered.parts.iter_mut().zip(answers) {
+            if let Some(changed) = answer {
+                *part = changed;
+                discovered.is_whole = false;
             }
         }
         Ok(has_changed)

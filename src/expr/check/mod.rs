@@ -195,6 +195,7 @@ impl<'a> Checker<'a> {
             (_, "object", _) => self.object.clone(),
             (_, "params", _) => self.library.params_type.clone(),
             (_, _, Some(variable)) => self.use_variable(frame, ast, variable, Vec::new())?,
+            (_, "slot", _) => Type::Timestamp,
             _ => Type::Opaque("type".into()),
         })
     }
@@ -268,6 +269,8 @@ impl<'a> Checker<'a> {
         }
         let found = if prefix == Some("related") {
             self.related(called, &operands)
+        } else if name == "outcome" && called.target.is_none() {
+            Ok(Type::Enum(["", "running", "succeeded", "failed"].map(str::to_owned).into()))
         } else if let Some(found) = operators::apply(called, &operands, items) {
             found
         } else {

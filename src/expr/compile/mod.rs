@@ -3,10 +3,11 @@
 mod rewrite;
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use cel::common::ast::{Expr as Ast, ListExpr};
+use cel::IdedExpr;
+use cel::common::ast::{Expr as Ast, ListExpr, LiteralValue, operators as op};
 
 use super::check;
 use super::cost::Allowance;
@@ -54,6 +55,10 @@ pub struct Compiler {
     pub(super) related: BTreeMap<String, (usize, usize)>,
     /// By name: the slot that asks.
     pub(super) lookups: BTreeMap<String, usize>,
+    /// By the name of a rule that sends: the slot that gives its outcome.
+    pub(super) outcomes: Option<BTreeMap<String, usize>>,
+    /// The rules whose outcome some expression reads.
+    pub outcomes_read: BTreeSet<String>,
     /// Keyed by "is from the prelude" and name.
     definitions: BTreeMap<(bool, String), Definition>,
     chain: usize,
@@ -77,6 +82,8 @@ impl Compiler {
             param_names: params.keys().cloned().collect(),
             related: BTreeMap::new(),
             lookups: BTreeMap::new(),
+            outcomes: None,
+            outcomes_read: BTreeSet::new(),
             definitions: BTreeMap::new(),
             chain: 0,
             constant_budget: Cell::new(Some(Allowance::Full.units() / 10)),
@@ -102,14 +109,26 @@ impl Compiler {
     /// Makes `lookups.NAME` ask with the values of `query`.
     pub fn declare_lookup(&mut self, name: &str, source: usize, query: Vec<Expr>) -> Result<(), String> {
         check_name(name)?;
-        let height = query.iter().map(|value| value.height).max().unwrap_or(0) + 2;
-        let values = node(Ast::List(ListExpr::new(query.into_iter().map(|value| value.ast).collect())));
-        let ast = call("@ask", vec![scope(), index(self.library.sources.len()), values]);
+        let ask = |values| with_values("@ask", self.library.sources.len(), values);
+        let slot = self.store(reader_of_facts(query, ask));
         self.library.sources.push(Source::Lookup(source));
-        let body = Expr { ast, reads_facts: true, reads_content: false, field: None, height };
-        let slot = self.store(Slot::Variable { arguments: Vec::new(), body });
         self.lookups.insert(name.to_owned(), slot);
         Ok(())
+    }
+
+    /// From now on `outcome` can be read. Each rule comes with its place, its name and its `again`.
+    pub fn declare_outcomes<'a>(&mut self, rules: impl Iterator<Item = (usize, &'a str, Option<Expr>)>) {
+        let mut outcomes = BTreeMap::new();
+        for (rule, name, again) in rules {
+            // `again` may fail on an object that its rule does not match, so it is read only once something was sent.
+            let ask = |values| {
+                let none = || node(Ast::Literal(LiteralValue::String(String::new().into())));
+                let is_unsent = call("@equal", vec![with_values("@outcome", rule, Vec::new()), none()]);
+                call(op::CONDITIONAL, vec![is_unsent, none(), with_values("@outcome", rule, values)])
+            };
+            outcomes.insert(name.to_owned(), self.store(reader_of_facts(Vec::from_iter(again), ask)));
+        }
+        self.outcomes = Some(outcomes);
     }
 
     pub fn compile(&mut self, syntax: &Syntax) -> Result<Expr, CompileError> {
@@ -165,7 +184,7 @@ impl Compiler {
     }
 
     pub(super) fn variable_names(&self) -> impl Iterator<Item = &str> {
-        self.definitions.keys().map(|(_, name)| name.as_str()).chain(RESERVED)
+        self.definitions.keys().map(|(_, name)| name.as_str()).chain(RESERVED).chain(["slot", "outcome"])
     }
 
     /// The slot of a declared variable, compiled on first use.
@@ -193,6 +212,18 @@ impl Compiler {
         self.definitions.entry(key).and_modify(|definition| definition.progress = Progress::Done(slot));
         Ok(slot)
     }
+}
+
+pub(super) fn with_values(function: &str, target: usize, values: Vec<IdedExpr>) -> IdedExpr {
+    call(function, vec![scope(), index(target), node(Ast::List(ListExpr::new(values)))])
+}
+
+/// A variable that has no name, and asks for a fact with the values of some expressions.
+fn reader_of_facts(values: Vec<Expr>, ask: impl FnOnce(Vec<IdedExpr>) -> IdedExpr) -> Slot {
+    let height = values.iter().map(|value| value.height).max().unwrap_or(0) + 3;
+    let ast = ask(values.into_iter().map(|value| value.ast).collect());
+    let body = Expr { ast, reads_facts: true, reads_object: false, reads_content: false, field: None, height };
+    Slot::Variable { arguments: Vec::new(), body }
 }
 
 fn check_name(name: &str) -> Result<(), String> {

@@ -25,6 +25,8 @@ pub fn declare(declare: &mut Declare) -> Result<(), DeclarationError> {
         declare.global("@quadratic", any(count), quadratic)?;
     }
     declare.global("@apply", any(3), scope::apply)?;
+    declare.global("@slot", any(3), scope::slot)?;
+    declare.global("@outcome", any(3), scope::outcome)?;
     declare.global("@ask", any(3), scope::ask)
 }
 

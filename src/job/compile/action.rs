@@ -3,11 +3,15 @@
 use k8s_openapi::api::batch::v1::JobTemplateSpec;
 use serde_json::Value;
 
-use super::{Builder, check_reason, url};
+use super::builder::Builder;
+use super::rules::check_reason;
+use super::url;
 use crate::expr::Wanted;
 use crate::job::selector::{check_key, is_dns_name};
 use crate::job::spec::{self, Credential, Span, TaintChange};
-use crate::job::{Action, Error, Metadata, yaml};
+use crate::job::{Action, Error, Message, Metadata, Post, Url, yaml};
+
+const POST_TIMEOUT: Span = Span::seconds(10);
 
 pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) -> Result<Action, Error> {
     let at = |rest: &str| format!("{parent}.action.{rest}");
@@ -16,7 +20,7 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
         spec::Action::Evict(evict) => Action::Evict(evict.clone()),
         spec::Action::Report(report) => {
             let reason = check_reason(report.reason.as_ref().unwrap_or(&rule.name), &at("report.reason"))?;
-            Action::Report { reason, alert: report.alert, event: report.event }
+            Action::Report { reason, alert: report.alert, event: report.event || rule.event }
         }
         spec::Action::Label(marks) => mark(builder, Metadata::Labels, marks, &at("label"))?,
         spec::Action::Annotate(marks) => mark(builder, Metadata::Annotations, marks, &at("annotate"))?,
@@ -50,32 +54,43 @@ pub(super) fn compile(builder: &mut Builder, rule: &spec::Rule, parent: &str) ->
             check_template(&template).map_err(|message| Error::at(at("createJob.template"), message))?;
             Action::CreateJob {
                 namespace: create.namespace.clone(),
-                max_running: create.max_running.map_or(5, |count| count.get() as usize),
+                max_running: create
+                    .max_running
+                    .map_or(if builder.has_target { 5 } else { 1 }, |count| count.get() as usize),
                 env: builder.each(&create.env, &at("createJob.env"), Wanted::Json)?,
                 template,
             }
         }
-        spec::Action::CloudEvent(event) => {
-            let valid = match &event.bearer_token {
-                Some(Credential::File(name)) => !name.is_empty() && !name.contains('/') && !name.starts_with('.'),
-                Some(Credential::Secret(secret)) => is_dns_name(&secret.namespace) && is_dns_name(&secret.name),
-                None => true,
-            };
-            if !valid {
-                return Err(Error::at(
-                    at("cloudEvent.bearerToken"),
-                    "name a Secret, or a file in --credentials-dir without a folder",
-                ));
-            }
-            Action::CloudEvent {
-                url: url(&event.url, &at("cloudEvent.url"))?,
+        spec::Action::CloudEvent(event) => Action::Post(Post {
+            url: Url::Plain(url(&event.url, &at("cloudEvent.url"))?),
+            message: Message::CloudEvent {
                 type_: event.type_.clone(),
                 data: builder.optional(&event.data, &at("cloudEvent.data"), Wanted::Json)?,
-                bearer_token: event.bearer_token.clone(),
-                timeout: event.timeout.unwrap_or(Span::seconds(10)).0,
-            }
-        }
+            },
+            bearer_token: credential(&event.bearer_token, &at("cloudEvent.bearerToken"))?,
+            timeout: event.timeout.unwrap_or(POST_TIMEOUT).0,
+        }),
+        spec::Action::Webhook(webhook) => Action::Post(Post {
+            url: match (&webhook.url, credential(&webhook.url_from, &at("webhook.urlFrom"))?) {
+                (Some(text), None) => Url::Plain(url(text, &at("webhook.url"))?),
+                (None, Some(credential)) => Url::Secret(credential),
+                _ => return Err(Error::at(at("webhook"), "give either `url` or `urlFrom`")),
+            },
+            message: Message::Webhook { body: builder.expression(&webhook.body, &at("webhook.body"), Wanted::Json)? },
+            bearer_token: credential(&webhook.bearer_token, &at("webhook.bearerToken"))?,
+            timeout: webhook.timeout.unwrap_or(POST_TIMEOUT).0,
+        }),
     })
+}
+
+fn credential(written: &Option<Credential>, path: &str) -> Result<Option<Credential>, Error> {
+    let is_valid = match written {
+        Some(Credential::File(name)) => !name.is_empty() && !name.contains('/') && !name.starts_with('.'),
+        Some(Credential::Secret(secret)) => is_dns_name(&secret.namespace) && is_dns_name(&secret.name),
+        None => true,
+    };
+    let wrong = || Error::at(path, "name a Secret, or a file in --credentials-dir without a folder");
+    is_valid.then(|| written.clone()).ok_or_else(wrong)
 }
 
 fn mark(builder: &mut Builder, field: Metadata, marks: &spec::Marks, path: &str) -> Result<Action, Error> {

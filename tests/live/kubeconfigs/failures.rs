@@ -70,7 +70,9 @@ async fn a_proxy_that_is_down_is_named_without_its_password() {
 async fn a_credential_that_breaks_its_url_or_stands_in_place_of_a_path_is_not_shown() {
     let port = free_port();
     for separator in ["/", "?", "#"] {
-        for (field, start) in [("proxy-url", format!("http://localhost:{port}")), ("server", "https://localhost:a".into())] {
+        for (field, start) in
+            [("proxy-url", format!("http://localhost:{port}")), ("server", "https://localhost:a".into())]
+        {
             let url = format!("{start}{separator}{SECRET}@127.0.0.1:{port}");
             assert_all_fail(&config().await.with_cluster(field, &url).save(), &[field, "percent-encoded"]).await;
         }

@@ -35,6 +35,7 @@ impl Rewriter<'_> {
             Ast::Map(map) => map.entries.iter().all(|entry| matches!(&entry.expr, EntryExpr::MapEntry(entry) if constant(&entry.key) && constant(&entry.value))),
             Ast::Call(called) => {
                 self.is_own_function(called).is_none()
+                    && !self.is_outcome(called)
                     && (called.target.as_deref().is_none_or(constant) || self.qualified(called).is_some())
                     && called.args.iter().all(constant)
             }

@@ -8,10 +8,10 @@ use std::mem::take;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr as Ast, ListExpr, LiteralValue, operators as op};
 
-use super::{CompileError, Compiler};
+use super::{CompileError, Compiler, with_values};
 use crate::expr::functions::{ENV, REPLACED};
 use crate::expr::library::{Expr, OBJECT, Slot};
-use crate::expr::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, scope, weigh};
+use crate::expr::tree::{MAX_HEIGHT, call, field_path, index, node, read_slot, weigh};
 use crate::model::nearest;
 
 const TYPE_NAMES: [&str; 11] =
@@ -53,7 +53,14 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub fn new(compiler: &'a mut Compiler, prelude: bool, locals: Vec<String>) -> Self {
-        let found = Expr { ast: IdedExpr::default(), reads_facts: false, reads_content: false, field: None, height: 0 };
+        let found = Expr {
+            ast: IdedExpr::default(),
+            reads_facts: false,
+            reads_object: false,
+            reads_content: false,
+            field: None,
+            height: 0,
+        };
         Self {
             compiler,
             prelude,
@@ -202,7 +209,10 @@ impl<'a> Rewriter<'a> {
     fn identifier(&mut self, name: &str) -> Result<Option<IdedExpr>, CompileError> {
         match name {
             _ if self.is_local(name) => return Ok(None),
-            "object" => return Ok(Some(read_slot(OBJECT))),
+            "object" => {
+                self.found.reads_object = true;
+                return Ok(Some(read_slot(OBJECT)));
+            }
             // It is a constant, so it is only ever read at load.
             "params" => return Ok(None),
             _ => {}
@@ -214,6 +224,11 @@ impl<'a> Rewriter<'a> {
             }
             (_, Some(_)) => format!("`{name}` is a function: call it with its arguments"),
             _ if TYPE_NAMES.contains(&name) => return Ok(None),
+            ("slot", _) => {
+                self.found.reads_facts = true;
+                return Ok(Some(with_values("@slot", 0, Vec::new())));
+            }
+            ("outcome", _) => WRITE_OUTCOME.to_owned(),
             ("related", _) => "write `related.NAME(...)` to read related objects".to_owned(),
             ("lookups", _) => "write `lookups.NAME` to read a lookup".to_owned(),
             ("variables", _) => "unknown variable `variables`: a variable is used by its name alone".to_owned(),
@@ -228,6 +243,7 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         self.found.reads_facts |= body.reads_facts;
+        self.found.reads_object |= body.reads_object;
         self.found.reads_content |= body.reads_content;
         self.reach(body.height)
     }
@@ -245,6 +261,24 @@ impl<'a> Rewriter<'a> {
         let slot = *known
             .get(name)
             .ok_or_else(|| format!("unknown lookup `{name}`{}", nearest(name, known.keys().map(String::as_str))))?;
+        self.use_slot(slot).map(|()| read_slot(slot))
+    }
+
+    fn is_outcome(&self, called: &CallExpr) -> bool {
+        called.func_name == "outcome" && called.target.is_none()
+    }
+
+    fn outcome(&mut self, called: &CallExpr) -> Result<IdedExpr, CompileError> {
+        let [IdedExpr { expr: Ast::Literal(LiteralValue::String(rule)), .. }] = &called.args[..] else {
+            return Err(WRITE_OUTCOME.to_owned().into());
+        };
+        let (rule, known) = (rule.inner(), self.compiler.outcomes.as_ref());
+        let known = known.ok_or_else(|| "`outcome` cannot be read in `again`, `related` or `lookups`".to_owned())?;
+        let hint = || nearest(rule, known.keys().map(String::as_str));
+        let slot = *known
+            .get(rule)
+            .ok_or_else(|| format!("no rule with a createJob, cloudEvent or webhook is named `{rule}`{}", hint()))?;
+        self.compiler.outcomes_read.insert(rule.to_owned());
         self.use_slot(slot).map(|()| read_slot(slot))
     }
 
@@ -268,7 +302,7 @@ impl<'a> Rewriter<'a> {
             return Err(format!("`{}` takes {arity} argument(s), not {}", called.func_name, called.args.len()).into());
         }
         self.visit_weighed(&mut called.args)?;
-        Ok(call(function, vec![scope(), index(target), node(Ast::List(ListExpr::new(called.args)))]))
+        Ok(with_values(function, target, called.args))
     }
 
     /// `sets.contains(a, b)` parses as a method of `sets`.
@@ -289,6 +323,9 @@ impl<'a> Rewriter<'a> {
             let slot = self.compiler.variable(self.prelude, &called.func_name)?;
             self.use_slot(slot)?;
             return self.with_scope("@apply", slot, arity, called);
+        }
+        if self.is_outcome(&called) {
+            return self.outcome(&called);
         }
         // It speaks only to the type checker.
         if let ("dyn", None, [operand]) = (called.func_name.as_str(), &called.target, &mut called.args[..]) {
@@ -390,4 +427,5 @@ impl<'a> Rewriter<'a> {
     }
 }
 
+const WRITE_OUTCOME: &str = "write `outcome('RULE')`, with the rule's name in quotes";
 const NO_CLOCK: &str = "conditions have no clock: put the instant in the rule's `due`, or use `for`";

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use crate::cluster::{Error, Labels, Query};
-use crate::decide::{Change, Intent};
+use crate::decide::batch_job::{JOB_LABEL, RULE_LABEL, state_of};
+use crate::decide::{ActionState, Change, Intent};
 use crate::facts::Sources;
 use crate::job::{Action, Rule};
 use crate::model::Object;
@@ -25,6 +25,8 @@ pub struct RunningJobs {
 
 struct Count {
     listed: Instant,
+    /// How many of the job's Jobs had been seen to end by then.
+    ended: u64,
     /// The names of the Jobs that are or may be running.
     running: HashSet<String>,
     /// Whether it has a name that no list has shown. That Job may have been refused, or have ended long ago.
@@ -50,14 +52,20 @@ impl Drop for Creating<'_> {
 }
 
 impl RunningJobs {
-    pub async fn make_room(&self, sources: &Sources, rule: &Rule, intent: &Intent) -> Result<Room<'_>, Error> {
-        let (Action::CreateJob { namespace, max_running, .. }, Change::CreateJob(body)) =
-            (&rule.action, intent.change())
-        else {
+    /// `ended` is how many of the job's Jobs have been seen to end.
+    pub async fn make_room(
+        &self,
+        sources: &Sources,
+        rule: &Rule,
+        intent: &Intent,
+        ended: u64,
+    ) -> Result<Room<'_>, Error> {
+        let (Action::CreateJob { max_running, .. }, Change::CreateJob(body)) = (&rule.action, intent.change()) else {
             return Ok(Room::NotNeeded);
         };
         let name = body["metadata"]["name"].as_str().unwrap_or_default();
         let is_full = |count: &Count| count.running.len() >= *max_running && !count.running.contains(name);
+        let is_current = |count: &Count| count.listed.elapsed() <= RECOUNT && (count.ended >= ended || !is_full(count));
         let mut known = self.count.lock().await;
         loop {
             if known.as_ref().is_some_and(|count| count.is_guess && is_full(count)) {
@@ -65,13 +73,13 @@ impl RunningJobs {
                 let _ = self.creating.subscribe().wait_for(HashSet::is_empty).await;
                 *known = None;
             }
-            let count = match known.as_mut().filter(|count| count.listed.elapsed() <= RECOUNT) {
+            let count = match known.as_mut().filter(|count| is_current(count)) {
                 Some(count) => count,
                 None => {
                     let mut running = self.creating.borrow().clone();
                     let is_guess = !running.is_empty();
-                    running.extend(list_running(sources, rule, namespace.as_deref(), intent.object()).await?);
-                    known.insert(Count { listed: Instant::now(), running, is_guess })
+                    running.extend(list_running(sources, rule).await?);
+                    known.insert(Count { listed: Instant::now(), ended, running, is_guess })
                 }
             };
             if !is_full(count) {
@@ -86,27 +94,13 @@ impl RunningJobs {
     }
 }
 
-async fn list_running(
-    Sources { job, cluster, .. }: &Sources,
-    rule: &Rule,
-    namespace: Option<&str>,
-    object: &Object,
-) -> Result<Vec<String>, Error> {
-    let labels = format!("sexton.dev/job={},sexton.dev/rule={}", job.name, rule.name);
+async fn list_running(Sources { job, cluster, .. }: &Sources, rule: &Rule) -> Result<Vec<String>, Error> {
+    let labels = Labels::Text(format!("{JOB_LABEL}={},{RULE_LABEL}={}", job.name, rule.name));
+    let is_running = |job: &&Object| state_of(&job.value().unwrap_or_default()).0 == ActionState::Running;
     let mut running = Vec::new();
-    for place in namespace.map_or_else(|| job.target.places(&object.resource), |namespace| vec![Some(namespace)]) {
-        let query =
-            Query { labels: Labels::Text(labels.clone()), ..Query::all(&built_in("jobs"), place.unwrap_or_default()) };
-        let jobs = cluster.list(&query).await?;
-        running.extend(jobs.iter().filter(|job| !is_finished(job)).map(|job| job.name.clone()));
+    for place in job.places_of_jobs(rule) {
+        let query = Query { labels: labels.clone(), ..Query::all(&built_in("jobs"), place.unwrap_or_default()) };
+        running.extend(cluster.list(&query).await?.iter().filter(is_running).map(|job| job.name.clone()));
     }
     Ok(running)
-}
-
-fn is_finished(job: &Object) -> bool {
-    let job = job.value().unwrap_or_default();
-    let ends = |condition: &Value| {
-        (condition["type"] == "Complete" || condition["type"] == "Failed") && condition["status"] == "True"
-    };
-    job["status"]["conditions"].as_array().is_some_and(|conditions| conditions.iter().any(ends))
 }

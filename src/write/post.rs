@@ -1,15 +1,30 @@
-//! What posting a CloudEvent needs beyond an ordinary write.
+//! What posting a CloudEvent or a webhook needs beyond an ordinary write.
 
 use k8s_openapi::api::core::v1::Secret;
 
 use super::shared::Allowed;
+use crate::cluster::outbound::Receiver;
 use crate::cluster::{Address, Cluster, Error};
 use crate::job::spec::Credential;
+use crate::job::{self, Post, Url};
 use crate::model::resource::built_in;
 
-/// Read for each attempt, since tokens rotate.
-pub async fn token(cluster: &Cluster, allowed: &Allowed, credential: &Credential) -> Result<String, Error> {
-    let token = match credential {
+/// Read for each attempt, since tokens and secret URLs rotate.
+pub async fn receiver(cluster: &Cluster, allowed: &Allowed, post: &Post) -> Result<Receiver, Error> {
+    let url = match &post.url {
+        Url::Plain(url) => url.clone(),
+        Url::Secret(credential) => job::url(&read(cluster, allowed, credential).await?, "")
+            .map_err(|error| Error::Config(format!("cannot use what urlFrom names: {}", error.message)))?,
+    };
+    let token = match &post.bearer_token {
+        Some(credential) => Some(read(cluster, allowed, credential).await?),
+        None => None,
+    };
+    Ok(Receiver { url, token, is_secret: matches!(post.url, Url::Secret(_)) })
+}
+
+async fn read(cluster: &Cluster, allowed: &Allowed, credential: &Credential) -> Result<String, Error> {
+    let text = match credential {
         Credential::File(name) => {
             let path = allowed.credentials_dir.clone().unwrap_or_default().join(name);
             tokio::fs::read_to_string(&path)
@@ -29,5 +44,5 @@ pub async fn token(cluster: &Cluster, allowed: &Allowed, credential: &Credential
             })?
         }
     };
-    Ok(token.trim().to_owned())
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }

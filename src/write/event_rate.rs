@@ -1,0 +1,48 @@
+//! Bounds the Events that are recorded for actions, since each one is stored in etcd.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+pub struct EventRate {
+    burst: u32,
+    interval: Duration,
+    /// When the Events so far would have ended, had they come one for each interval.
+    used_until: Mutex<Instant>,
+}
+
+impl EventRate {
+    pub fn of_a_job() -> Self {
+        Self { burst: 100, interval: Duration::from_secs(1), used_until: Instant::now().into() }
+    }
+
+    pub fn of_the_process() -> Self {
+        Self { burst: 250, interval: Duration::from_millis(200), ..Self::of_a_job() }
+    }
+
+    /// Whether there is room for one more. If so, it is counted.
+    pub fn take(&self) -> bool {
+        let (now, mut used_until) = (Instant::now(), self.used_until.lock());
+        let next = now.max(*used_until) + self.interval;
+        let has_room = next <= now + self.interval * self.burst;
+        if has_room {
+            *used_until = next;
+        }
+        has_room
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_is_followed_by_a_steady_rate_and_a_rest_saves_up_only_one_burst() {
+        let rate = EventRate::of_a_job();
+        for (rest, expected) in [(0, 100), (7, 7), (3600, 100)] {
+            tokio::time::advance(Duration::from_secs(rest)).await;
+            assert_eq!((0..1000).filter(|_| rate.take()).count(), expected);
+        }
+    }
+}
