@@ -50,10 +50,10 @@ pub async fn idle() {
     heading("idle", format!("{} with {} named namespaces", JOBS.join(", "), teams()), "40 requests a second");
     let mut install = install().await;
     let _started = install.start().await;
-    // Watches that began together are renewed together, about every 30 s. The minute begins between two such waves.
+    // Watches that began together are renewed together, every 32.5 s on average. This covers four whole such waves.
     sleep(Duration::from_secs(size(8, 0) as u64)).await;
     install.meter.take();
-    let seconds = size(60, 2);
+    let seconds = size(130, 2);
     sleep(Duration::from_secs(seconds as u64)).await;
     let requests = install.meter.take().requests;
     let [all, watches] = [requests.len(), requests.verb("watch").len()].map(|count| count as f64 / seconds as f64);
