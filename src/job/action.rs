@@ -64,6 +64,13 @@ pub enum Url {
 }
 
 impl Post {
+    pub fn content_type(&self) -> &'static str {
+        match self.message {
+            Message::CloudEvent { .. } => "application/cloudevents+json",
+            Message::Webhook { .. } => "application/json",
+        }
+    }
+
     pub fn credentials(&self) -> impl Iterator<Item = &Credential> {
         let of_url = match &self.url {
             Url::Secret(credential) => Some(credential),

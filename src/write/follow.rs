@@ -8,11 +8,13 @@ use tracing::{info, warn};
 
 use super::Writer;
 use crate::cluster::{Error, Event, Labels, Lists, Query};
-use crate::decide::Mark;
 use crate::decide::batch_job::{BatchJob, JOB_LABEL};
+use crate::decide::{ActionResult, ActionState, Intent, Mark, Once};
 use crate::job::Job;
 use crate::job::spec::Propagation;
+use crate::model::Object;
 use crate::model::resource::built_in;
+use crate::state::Id;
 
 fn queries(job: &Job) -> Vec<Query> {
     let mut places: BTreeSet<_> =
@@ -26,6 +28,20 @@ fn queries(job: &Job) -> Vec<Query> {
         ..Query::all(&built_in("jobs"), place.unwrap_or_default())
     };
     places.into_iter().map(query).collect()
+}
+
+/// For the Job that the server has answered a creation with. It may be one that existed before.
+pub fn created(writer: &Writer, intent: &Intent, object: &Object) {
+    let (job, now) = (&writer.sources.job, writer.sources.cluster.now());
+    let Some(Once::WithResult(occasion)) = intent.once() else { unreachable!("every Job has a result") };
+    match BatchJob::read(job, object).filter(|found| found.result.occasion == occasion) {
+        Some(found) => writer.containers.created(found, now),
+        None => {
+            warn!(job = job.name, %object, "this Job lacks Sexton's labels, so it counts as failed");
+            let failed = ActionResult::without_job(occasion, ActionState::Failed, now);
+            writer.sources.decider.store.remember(Id::of(&intent.object().uid), |memory| memory.set_result(failed));
+        }
+    }
 }
 
 /// For a command, which has no state: takes the results from the Jobs that exist now.

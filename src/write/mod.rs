@@ -3,7 +3,7 @@
 mod audit;
 mod budget;
 mod containers;
-mod event_rate;
+mod events;
 mod follow;
 mod max_running;
 mod pace;

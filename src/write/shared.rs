@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::event_rate::EventRate;
+use super::events::EventRate;
 use super::pace::Pacer;
 use crate::archive::Archive;
 use crate::cluster::outbound::Outbound;

@@ -7,27 +7,22 @@ use tokio::time::{Instant, sleep};
 
 use super::audit::Audit;
 use super::budget::{Budget, Reservation, Spent};
-use super::event_rate::EventRate;
+use super::events::{self, EventRate};
 use super::max_running::{Room, RunningJobs};
 use super::queue::Place;
 use super::shared::Shared;
 use super::throttle::{Clearance, Throttle};
-use super::{Containers, Decided, post};
+use super::{Containers, Decided, follow, post};
 use crate::archive::{self, Copy};
 use crate::cluster::outbound::{self, Receiver};
 use crate::cluster::{Address, Error, Written};
-use crate::decide::batch_job::BatchJob;
-use crate::decide::{
-    ActionResult, ActionState, Change, Decision, Intent, Once, RECHECK, Verdict, event_of_action, reason,
-};
+use crate::decide::{Change, Decision, Intent, RECHECK, Verdict, reason};
 use crate::facts::{Sources, View};
-use crate::job::{Action, Message};
+use crate::job::Action;
 use crate::leader::Leadership;
 use crate::model::Object;
-use crate::model::resource::built_in;
 use crate::model::time::Time;
-use crate::state::Id;
-use crate::status::{EventOutcome, JobStatus, Outcome};
+use crate::status::{JobStatus, Outcome};
 
 const MAX_ATTEMPTS: u32 = 8;
 const MAX_CONFLICTS: u32 = 5;
@@ -38,9 +33,9 @@ pub struct Writer {
     pub sources: Arc<Sources>,
     pub status: Arc<JobStatus>,
     pub containers: Containers,
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) events: EventRate,
     leadership: Leadership,
-    events: EventRate,
     throttle: Throttle,
     /// By rule.
     running_jobs: Vec<RunningJobs>,
@@ -113,7 +108,7 @@ impl Writer {
             match self.within_limits(&Write { pass, place, decided: &decided, rule, intent }).await {
                 Ok(End::Done) => {
                     decided.decision.intent = None;
-                    place.wait(self.record_event(rule, &decided.object)).await;
+                    place.wait(events::record(self, rule, &decided.object)).await;
                 }
                 Ok(End::Not(verdict, reason, retry)) => decided.decision.end(verdict, reason, retry),
                 Ok(End::Changed(_) | End::Conflict) if conflicts >= MAX_CONFLICTS => {
@@ -134,24 +129,6 @@ impl Writer {
             }
         }
         Handled { decided, is_transient: false }
-    }
-
-    /// The action stands whatever becomes of its Event.
-    async fn record_event(&self, rule: usize, object: &Object) {
-        let Sources { job, cluster, denials, .. } = &*self.sources;
-        if !job.rules[rule].event || job.dry_run {
-            return;
-        }
-        if !(self.events.take() && self.shared.events.take()) {
-            return self.status.add_event(EventOutcome::Dropped);
-        }
-        let event = event_of_action(job, &job.rules[rule], object, cluster.now());
-        let answer = self.when_it_may_write(cluster.create(&built_in("events"), &event)).await;
-        self.status.add_event(if answer.is_ok() { EventOutcome::Recorded } else { EventOutcome::Failed });
-        if let Err(error) = answer {
-            denials.note(&error);
-            tracing::warn!(job = job.name, %object, %error, "cannot record the Event of an action");
-        }
     }
 
     /// For a write that is no rule's action. It keeps to the pause, the process's rate and the time as leader.
@@ -317,7 +294,10 @@ impl Writer {
             audit.outcome = outcome;
             match &answer {
                 Ok(written) => {
-                    self.remember(intent, written, view.now());
+                    match written {
+                        Written::Job { object, .. } => follow::created(self, intent, object),
+                        _ => store.wrote(&self.sources.job, intent, written, view.now()),
+                    }
                     place.recover();
                 }
                 Err(error) if matches!(outcome, Outcome::Retry | Outcome::Error) => {
@@ -345,23 +325,6 @@ impl Writer {
         }
     }
 
-    fn remember(&self, intent: &Intent, written: &Written, now: Time) {
-        let (job, store) = (&self.sources.job, &self.sources.decider.store);
-        match (written, intent.once()) {
-            (Written::Job { object, .. }, Some(Once::WithResult(occasion))) => {
-                match BatchJob::read(job, object).filter(|found| found.result.occasion == occasion) {
-                    Some(found) => self.containers.created(found, now),
-                    None => {
-                        tracing::warn!(job = job.name, %object, "this Job lacks Sexton's labels, so it counts as failed");
-                        let failed = ActionResult::without_job(occasion, ActionState::Failed, now);
-                        store.remember(Id::of(&intent.object().uid), |memory| memory.set_result(failed));
-                    }
-                }
-            }
-            _ => store.wrote(job, intent, written, now),
-        }
-    }
-
     async fn is_unchanged(&self, object: &Object) -> Result<bool, Error> {
         let current = self.sources.reread(&Address::of(object)).await?;
         Ok(current.is_some_and(|current| current.resource_version == object.resource_version))
@@ -371,11 +334,7 @@ impl Writer {
         let (window, sent) = (self.throttle.window(write.rule), Instant::now());
         let answer = match (write.intent.change(), &self.sources.job.rules[write.rule].action, receiver) {
             (Change::Post { id, body }, Action::Post(post), Some(receiver)) => {
-                let content_type = match post.message {
-                    Message::CloudEvent { .. } => "application/cloudevents+json",
-                    Message::Webhook { .. } => "application/json",
-                };
-                let message = outbound::Message { id, content_type, body };
+                let message = outbound::Message { id, content_type: post.content_type(), body };
                 self.sources.outbound.post(receiver, message, post.timeout).await.map(|()| Written::Done)
             }
             _ => self.sources.cluster.write(write.intent).await,

@@ -1,9 +1,34 @@
-//! Bounds the Events that are recorded for actions, since each one is stored in etcd.
+//! Records the Events of actions, at a bounded rate since each one is stored in etcd.
 
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+use super::Writer;
+use crate::decide::event_of_action;
+use crate::facts::Sources;
+use crate::model::Object;
+use crate::model::resource::built_in;
+use crate::status::EventOutcome;
+
+/// The action stands whatever becomes of its Event.
+pub async fn record(writer: &Writer, rule: usize, object: &Object) {
+    let Sources { job, cluster, denials, .. } = &*writer.sources;
+    if !job.rules[rule].event || job.dry_run {
+        return;
+    }
+    if !(writer.events.take() && writer.shared.events.take()) {
+        return writer.status.add_event(EventOutcome::Dropped);
+    }
+    let event = event_of_action(job, &job.rules[rule], object, cluster.now());
+    let answer = writer.when_it_may_write(cluster.create(&built_in("events"), &event)).await;
+    writer.status.add_event(if answer.is_ok() { EventOutcome::Recorded } else { EventOutcome::Failed });
+    if let Err(error) = answer {
+        denials.note(&error);
+        tracing::warn!(job = job.name, %object, %error, "cannot record the Event of an action");
+    }
+}
 
 pub struct EventRate {
     burst: u32,
