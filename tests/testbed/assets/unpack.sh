@@ -16,6 +16,9 @@ case $program in
   chromium)
     # Debian's launcher has absolute paths in it.
     packages=(chromium chromium-common fonts-dejavu-core) binary=usr/lib/chromium/chromium ;;
+  containerd)
+    # With all else that a node needs to run a Pod.
+    packages=(containerd runc containernetworking-plugins busybox-static) binary=usr/bin/containerd ;;
 esac
 apt-get "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "${packages[@]}"
 for package in "$scratch"/archives/*.deb; do

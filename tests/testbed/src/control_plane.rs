@@ -25,6 +25,8 @@ pub struct Options {
     pub no_audit: bool,
     /// The size in bytes past which etcd refuses writes, if not its default of 2 GiB.
     pub etcd_quota: Option<u64>,
+    /// Give each Pod a ServiceAccount and its token. Without a controller manager, Pods are then refused.
+    pub service_accounts: bool,
     /// More flags for kube-apiserver.
     pub flags: Vec<String>,
 }
@@ -45,6 +47,7 @@ pub(crate) struct Servers {
     pub(crate) users: Users,
     /// The API server's own. Its key is beside it.
     pub(crate) certificate: PathBuf,
+    pub(crate) port: u16,
 }
 
 struct Etcd {
@@ -165,8 +168,10 @@ impl Servers {
             "--endpoint-reconciler-type=none".into(),
             "--authorization-mode=RBAC".into(),
             "--service-cluster-ip-range=10.0.0.0/16".into(),
-            "--disable-admission-plugins=ServiceAccount".into(),
         ];
+        if !options.service_accounts {
+            flags.push("--disable-admission-plugins=ServiceAccount".into());
+        }
         if options.short_history {
             flags.extend(["--etcd-compaction-interval=2s".into(), "--watch-cache=false".into()]);
         }
@@ -189,6 +194,7 @@ impl Servers {
             audit: AuditLog::new(audit_log.into()),
             users,
             certificate: certificate.into(),
+            port,
         };
         servers.etcd.spawn();
         servers.spawn_api_server();

@@ -33,6 +33,8 @@ impl Tool {
     pub const ETCD: Self = Self::new("etcd", "etcd", "3.4.16");
     pub const API_SERVER: Self = Self::new("kube-apiserver", "kubernetes-server", KUBERNETES);
     pub const CONTROLLER_MANAGER: Self = Self::new("kube-controller-manager", "kubernetes-server", KUBERNETES);
+    pub const SCHEDULER: Self = Self::new("kube-scheduler", "kubernetes-server", KUBERNETES);
+    pub const KUBELET: Self = Self::new("kubelet", "kubernetes-server", KUBERNETES);
     pub const KUBECTL: Self = Self::new("kubectl", "kubernetes-client", KUBERNETES);
     pub const HELM: Self = Self::new("helm", "kubernetes-helm", "4.2.0");
     pub const KUSTOMIZE: Self = Self::new("kustomize", "kustomize", "5.8.1");
@@ -81,6 +83,13 @@ pub(crate) fn libfaketime() -> Result<PathBuf> {
         "libfaketime is missing. Install micromamba or Python 3 with pip, so that it can be fetched from conda-forge",
     )?;
     Ok(prefix.join("lib/faketime/libfaketimeMT.so.1"))
+}
+
+/// The folder in which containerd, runc, the CNI plugins and busybox are unpacked. A system's own copies are
+/// not used, since they may not fit each other.
+pub(crate) fn container_runtime() -> Result<PathBuf> {
+    cached("containerd", |prefix| unpack("containerd", prefix))
+        .context("cannot unpack containerd. A real node needs a system with apt and dpkg, such as Debian")
 }
 
 /// A shell script that can be run. A child writes it, since a file that another thread's fork
@@ -152,7 +161,7 @@ fn cache_dir() -> Result<PathBuf> {
     Ok(base.context("there is no home folder")?.join("sexton-testbed"))
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub(crate) fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
     let output = command.output().with_context(|| format!("cannot run {program}"))?;
     let stderr = String::from_utf8_lossy(&output.stderr);
