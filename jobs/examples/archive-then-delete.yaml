@@ -11,20 +11,7 @@ spec:
       matchLabels: {examples.sexton.dev/archive-then-delete: "true"}
   triggers:
     watch: true
-  related:
-    archives:
-      resources: [jobs.batch]
-      labelSelector:
-        matchLabels: {sexton.dev/job: archive-then-delete, sexton.dev/rule: archive}
-      when: isTrue(object, 'Complete')
-      byNamespace: true
-      key: label(object, 'sexton.dev/uid')
   rules:
-    # First, because `archive` goes on matching after it has fired.
-    - name: archived
-      when: size(related.archives(object.metadata.namespace, object.metadata.uid)) > 0
-      action:
-        delete: {}
     - name: archive
       when: "true"
       action:
@@ -41,3 +28,8 @@ spec:
                     - name: archive
                       image: busybox:1.37
                       command: [sh, -c, 'printf "%s\n" "$DATA"']  # put your own archiver here
+    - name: archived
+      when: "true"
+      after: {rule: archive}
+      action:
+        delete: {}
