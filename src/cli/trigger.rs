@@ -41,7 +41,7 @@ pub async fn execute(args: Args, global: &Global) -> Outcome {
         )
     })??;
     output::counts(&mut stdout(), &state.summary.tally)?;
-    state.summary.last_run.and_then(|run| run.failure).map_or(Ok(()), |failure| Err(Failure::Failed(failure)))
+    state.trigger_failure.map_or(Ok(()), |failure| Err(Failure::Failed(failure)))
 }
 
 fn check_runnable(name: &str, state: &Report, controls: &Controls) -> Outcome {

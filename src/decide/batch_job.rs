@@ -120,8 +120,8 @@ impl BatchJob {
     }
 
     /// Of the Jobs of one rule and object, the latest is the greatest.
-    pub fn order(&self) -> (u16, Option<Time>, Time) {
-        (self.result.occasion.round, self.slot, self.created)
+    pub fn order(&self) -> (Time, u16, Option<Time>) {
+        (self.created, self.result.occasion.round, self.slot)
     }
 }
 

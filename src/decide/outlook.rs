@@ -1,15 +1,19 @@
 //! What a job would come to do to an object if nothing else changed it. Approval counts by this.
 
+use chrono::TimeDelta;
 use serde_json::{Map, Value};
 
 use super::{ActionResult, ActionState, Change, Decision, Input, Intent, Once, Unfinished, Verdict, decide};
 use crate::expr::Source;
-use crate::job::{Action, Job, Message};
+use crate::job::{Action, Job, Message, Rule};
 use crate::model::Object;
 use crate::model::time::Time;
 
 /// Rules that keep changing each other's labels never come to an end. Each rule gets one write beside these.
 const MAX_WRITES: usize = 16;
+
+/// Stands for the slots to come. It differs from the current one in its year, its month, its day and its hour.
+const LATER: TimeDelta = TimeDelta::hours(400 * 24 + 1);
 
 /// Whether an object counts against `limits.approveAbove`.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +44,12 @@ impl Outlook {
         match (decision.rule, &decision.intent) {
             _ if rests_on_the_unknown(decision) => Some(Self::Unknown),
             (Some(rule), Some(_)) if job.rules[rule].action.needs_approval() => Some(Self::Affected),
-            (_, None) if decision.wake.is_none() && !job.rules.iter().any(|rule| rule.is_awaited) => Some(Self::Spared),
+            (_, None)
+                if decision.wake.is_none()
+                    && !job.rules.iter().any(|rule| rule.has_results() || rule.is_decided_by_the_slot()) =>
+            {
+                Some(Self::Spared)
+            }
             _ => None,
         }
     }
@@ -86,12 +95,18 @@ impl Effect {
 
 /// Decides again after each of the job's own writes, and at each time at which the verdict could change.
 pub fn foresee(input: Input) -> Result<Effects, Unfinished> {
-    let mut effects = foresee_if(input, ActionState::Succeeded)?;
-    if input.job.rules.iter().any(|rule| rule.is_awaited && rule.action.creates_a_job()) {
-        let after_failures = foresee_if(input, ActionState::Failed)?;
-        effects.known.extend(after_failures.known);
-        effects.is_open |= after_failures.is_open;
+    let (rules, mut effects) = (&input.job.rules, Effects::default());
+    let may_fail = rules.iter().any(|rule| rule.is_awaited && rule.action.creates_a_job());
+    let repeats = rules.iter().any(|rule| rule.again.as_ref().is_some_and(|again| again.reads_slot));
+    let later_slot = input.slot.max(input.now) + LATER;
+    for slot in [input.slot].into_iter().chain(repeats.then_some(later_slot)) {
+        for end in [ActionState::Succeeded].into_iter().chain(may_fail.then_some(ActionState::Failed)) {
+            let more = foresee_if(Input { slot, ..input }, end)?;
+            effects.known.extend(more.known);
+            effects.is_open |= more.is_open;
+        }
     }
+    effects.is_open |= input.job.has_target() && rules.iter().any(Rule::is_decided_by_the_slot);
     Ok(effects)
 }
 

@@ -23,6 +23,7 @@ pub struct Expr {
     /// Reads `related`, `lookups`, `slot` or `outcome`, itself or through a variable.
     pub reads_facts: bool,
     pub reads_object: bool,
+    pub reads_slot: bool,
     /// Names a field of `object` that a metadata-only list lacks.
     pub reads_content: bool,
     /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::allowance::with_allowance;
+use super::found_jobs::FoundJobs;
 use crate::decide::{
     self, ActionResult, ActionState, Again, Circumstances, Decision, Effects, Input, KnownFacts, Memory, Occasion,
-    Step, mark,
+    Once, Step, mark,
 };
 use crate::expr::Question;
-use crate::job::Job;
+use crate::job::{Action, Job, Rule};
 use crate::model::Object;
 use crate::model::time::Time;
 use crate::state::{Id, JobStore};
@@ -21,11 +22,12 @@ pub struct Decider {
     /// Whether there is an archive, and it takes Secrets.
     archives_secrets: bool,
     awaits_approval: Arc<AtomicBool>,
+    pub found_jobs: Arc<FoundJobs>,
 }
 
 impl Decider {
     pub fn new(job: &Arc<Job>, store: JobStore, archives_secrets: bool) -> Self {
-        Self { job: job.clone(), store, archives_secrets, awaits_approval: Arc::default() }
+        Self { job: job.clone(), store, archives_secrets, awaits_approval: Arc::default(), found_jobs: Arc::default() }
     }
 
     pub fn set_awaits_approval(&self, awaits: bool) {
@@ -36,19 +38,41 @@ impl Decider {
         if !self.job.remembers_objects() {
             return Memory::default();
         }
-        let (id, job) = (Id::of(&object.uid), &self.job);
-        let mut memory = self.store.memory(id);
-        // A message that was sent before any rule awaited it has no time, so its wait begins now.
-        for rule in job.rules.iter().filter(|rule| rule.is_awaited && !rule.action.creates_a_job()) {
-            if let Some(mark) = Some(mark(&job.name, &rule.name, &object.uid)).filter(|mark| memory.sent.contains(mark))
-            {
-                let occasion = Occasion { mark, again: Again::default(), round: 0 };
-                let result = ActionResult::without_job(occasion, ActionState::Succeeded, now);
-                self.store.remember(id, |memory| memory.set_result(result));
-                memory.set_result(result);
-            }
+        let id = Id::of(&object.uid);
+        for rule in self.job.rules.iter().filter(|rule| rule.has_results()) {
+            self.bring_up_to_date(id, object, rule, now);
         }
-        memory
+        self.store.memory(id)
+    }
+
+    /// Takes in what was sent and has no result in the state. Under `run`, a wait then begins now.
+    fn bring_up_to_date(&self, id: Id, object: &Object, rule: &Rule, now: Time) {
+        let (mark, store) = (mark(&self.job.name, &rule.name, &object.uid), &self.store);
+        let Action::CreateJob { namespace, .. } = &rule.action else {
+            // It was sent before the rule had results.
+            let occasion = Occasion { mark, again: Again::default(), round: 0 };
+            store.remember(id, |memory| {
+                if memory.sent.contains(&mark) {
+                    memory.set_result(ActionResult::without_job(occasion, ActionState::Succeeded, now));
+                }
+            });
+            return;
+        };
+        if store.is_kept() {
+            // The rule sent a message before it was edited, which is not the success of a container.
+            let is_of_a_message = |own: &ActionResult| {
+                own.occasion.mark == mark && own.state == ActionState::Succeeded && !own.is_of_a_job()
+            };
+            store.remember(id, |memory| memory.results.retain(|own| !is_of_a_message(own)));
+        }
+        self.found_jobs.take(mark, namespace.as_deref().unwrap_or(&object.namespace), |found| {
+            let (has_room, since) = (store.has_room(), if store.is_kept() { now } else { found.since });
+            store.remember(id, |memory| {
+                if memory.latest_result(mark).map_or(has_room, |known| known.occasion.round < found.occasion.round) {
+                    memory.set_result(ActionResult { since, ..found });
+                }
+            });
+        });
     }
 
     fn slot(&self, now: Time) -> Time {
@@ -82,11 +106,18 @@ impl Decider {
 
     /// Also for a decision that has waited for its turn, since circumstances change.
     pub fn hold_back(&self, object: &Object, decision: &mut Decision, facts: &dyn KnownFacts, now: Time) {
-        if decision.intent.is_some() {
+        if let Some(intent) = &decision.intent {
+            let usual = self.circumstances(facts);
+            // A repeat replaces its rule's record, and so needs no room.
+            let is_a_repeat = || match intent.once() {
+                Some(Once::WithResult(own)) => self.store.memory(Id::of(&object.uid)).latest_result(own.mark).is_some(),
+                _ => false,
+            };
             let circumstances = Circumstances {
+                is_state_full: usual.is_state_full && !is_a_repeat(),
                 cannot_be_archived: object.resource.is_core("secrets") && !self.archives_secrets,
                 contested_until: self.store.contested_until(object, now),
-                ..self.circumstances(facts)
+                ..usual
             };
             circumstances.apply(&self.job, decision, now);
         }

@@ -4,6 +4,7 @@ mod allowance;
 mod decider;
 mod demand;
 mod dump;
+mod found_jobs;
 mod indexer;
 mod latch;
 mod listed;

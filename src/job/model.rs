@@ -203,6 +203,12 @@ pub struct After {
 }
 
 impl Rule {
+    /// Whether another slot could give an object another verdict.
+    pub fn is_decided_by_the_slot(&self) -> bool {
+        let of_holds = self.unless.iter().flat_map(|hold| hold.until.iter().chain([&hold.when]));
+        of_holds.chain(&self.due).chain([&self.when]).any(|expr| expr.reads_slot)
+    }
+
     /// Whether the state must know more of its action than that it was sent.
     pub fn has_results(&self) -> bool {
         self.action.creates_a_job() || self.again.is_some() || self.is_awaited

@@ -2,11 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 use crate::model::resource::Resource;
 use crate::model::time::Time;
+
+/// A sweep can take hours, and must not stop another job for that long.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// By name, the jobs that owed a run when they were started.
 #[derive(Clone, Default)]
@@ -18,7 +23,7 @@ struct Missed {
     targets: Option<Vec<Arc<Resource>>>,
 }
 
-/// While it lives, later slots of jobs with the same targets wait.
+/// While it lives, jobs with the same targets that missed a later slot wait.
 pub struct Ticket {
     catch_up: CatchUp,
     job: String,
@@ -30,16 +35,6 @@ impl CatchUp {
         self.0.send_modify(|missed| _ = missed.insert(job.to_owned(), Missed { slot, targets: None }));
         Ticket { catch_up: self.clone(), job: job.to_owned() }
     }
-
-    /// Jobs with no target could touch anything, so they count as sharing one with each other.
-    pub async fn until_earlier_slots_have_run(&self, slot: Time, targets: &[Arc<Resource>]) {
-        let is_shared = |others: &Vec<Arc<Resource>>| {
-            (others.is_empty() && targets.is_empty())
-                || others.iter().any(|other| targets.iter().any(|own| own.is(other)))
-        };
-        let comes_first = |missed: &Missed| missed.slot < slot && missed.targets.as_ref().is_none_or(is_shared);
-        let _ = self.0.subscribe().wait_for(|missed| !missed.values().any(comes_first)).await;
-    }
 }
 
 impl Ticket {
@@ -48,10 +43,49 @@ impl Ticket {
             missed.entry(self.job.clone()).and_modify(|own| own.targets = Some(targets.to_vec()));
         });
     }
+
+    pub async fn until_earlier_slots_have_run(&self) {
+        let is_first = |all: &HashMap<String, Missed>| !all.values().any(|other| other.comes_before(&all[&self.job]));
+        let _ = timeout(LONGEST_WAIT, self.catch_up.0.subscribe().wait_for(is_first)).await;
+    }
+}
+
+impl Missed {
+    /// Jobs with no target could touch anything, so they count as sharing one with each other.
+    fn comes_before(&self, later: &Self) -> bool {
+        let are_shared = |(own, others): (&Vec<Arc<Resource>>, &Vec<Arc<Resource>>)| {
+            (own.is_empty() && others.is_empty()) || own.iter().any(|own| others.iter().any(|other| other.is(own)))
+        };
+        self.slot < later.slot && self.targets.as_ref().zip(later.targets.as_ref()).is_none_or(are_shared)
+    }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
         self.catch_up.0.send_modify(|missed| _ = missed.remove(&self.job));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::TimeDelta;
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::model::resource::built_in;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_earlier_slot_on_the_same_target_is_waited_for_and_not_for_ever() {
+        let catch_up = CatchUp::default();
+        let tickets = [("down", 0, "pods"), ("up", 1, "pods"), ("other", 2, "nodes")].map(|(job, hour, target)| {
+            let ticket = catch_up.ticket(job, Time::UNIX_EPOCH + TimeDelta::hours(hour));
+            ticket.set_targets(&[built_in(target)]);
+            ticket
+        });
+        for (ticket, expected) in tickets.iter().zip([Duration::ZERO, LONGEST_WAIT, Duration::ZERO]) {
+            let began = Instant::now();
+            ticket.until_earlier_slots_have_run().await;
+            assert_eq!(began.elapsed(), expected);
+        }
     }
 }

@@ -13,7 +13,7 @@ use super::Engine;
 use super::approval::Approval;
 use super::catch_up::Ticket;
 use super::readiness::{POLL, check_permissions, resources_change};
-use super::scheduler::Scheduler;
+use super::scheduler::schedule;
 use crate::cluster::{Address, Error};
 use crate::facts::Hold;
 use crate::job::types;
@@ -122,15 +122,13 @@ async fn work(
             status.set_activity(Activity::Active);
             let _ = checked.set(());
         };
-        let scheduler =
-            Scheduler { writer, catch_up: &engine.catch_up, targets: &resolved.targets, granted: &run_again };
         let work = async {
             let is_approved = approval.seek(first_list).await;
             let _ = released.set(());
             tokio::select! {
                 _ = async { tokio::join!(sources.warn_of_missing_namespaces(), check_permissions(writer, activate, granted)) } => {}
                 () = approval.until_given(&look_again), if !is_approved => {}
-                () = scheduler.run(ticket, run) => {}
+                () = schedule(writer, ticket, &run_again, run) => {}
             }
         };
         let watching = watch.map(|watch| watch.run(&engine.subscriptions, starting, &released, run_requests));

@@ -4,8 +4,9 @@ use tokio::sync::watch;
 use tracing::{info, warn};
 
 use crate::decide::{Verdict, reason};
+use crate::job::Job;
 use crate::model::time::{self, Time};
-use crate::state::Run;
+use crate::state::{Progress, Run};
 use crate::sweep::Outcome;
 use crate::write::Writer;
 
@@ -20,6 +21,8 @@ pub struct OpenRun {
     pub outcome: Outcome,
     /// Whether it would be worth running again once permissions or an approval are given.
     pub lacked_a_permission: bool,
+    /// It does not sweep again before this time.
+    pub rests_until: Time,
     /// How many containers had ended when that sweep began.
     pub ended_before: u64,
     pub container_failure: Option<String>,
@@ -29,6 +32,14 @@ impl OpenRun {
     fn waits_for_room(&self) -> bool {
         self.outcome.tally.count(Verdict::Hold, reason::MAX_RUNNING) > 0
     }
+
+    /// Whether its sweep did all that a sweep can.
+    fn has_swept(&self) -> bool {
+        !self.lacked_a_permission
+            && !self.outcome.is_transient
+            && self.outcome.incomplete.is_none()
+            && self.outcome.tally.count(Verdict::Hold, reason::NEEDS_APPROVAL) == 0
+    }
 }
 
 /// What the latest run is still to do.
@@ -37,7 +48,22 @@ pub enum Sequel {
     None,
     /// It sweeps again, with the same slot, at this time.
     At(Time),
-    WhenAContainerEnds,
+    /// It waits for room for its containers, maybe until a deadline.
+    WhenAContainerEnds(Option<Time>),
+}
+
+impl Sequel {
+    pub fn time(&self) -> Option<Time> {
+        match *self {
+            Self::None => None,
+            Self::At(time) => Some(time),
+            Self::WhenAContainerEnds(deadline) => deadline,
+        }
+    }
+}
+
+fn follows_containers(job: &Job) -> bool {
+    job.rules.iter().any(|rule| rule.is_awaited && rule.action.creates_a_job())
 }
 
 pub struct OpenRuns<'a> {
@@ -75,7 +101,30 @@ impl<'a> OpenRuns<'a> {
             run.trigger = run.trigger.or(earlier.trigger);
             run.container_failure = earlier.container_failure;
         }
+        if run.has_swept()
+            && !run.waits_for_room()
+            && (containers.is_running_for(run.slot) || (run.outcome.next_due.is_some() && !sources.job.has_target()))
+        {
+            sources.decider.store.edit_progress(|progress| {
+                if let Some(own) = &mut progress.unfinished {
+                    own.has_swept = true;
+                }
+            });
+        }
         self.runs.push(run);
+    }
+
+    /// With no target, a new slot would hide the results that some rule has yet to follow on.
+    pub fn must_keep_the_slot(&self, is_owed: bool, progress: &Progress) -> bool {
+        let (job, containers) = (&self.writer.sources.job, &self.writer.containers);
+        let has_results_to_come = match self.latest() {
+            Some(run) => {
+                containers.is_running_for(run.slot)
+                    || (*self.ended.borrow() > run.ended_before && !run.outcome.is_transient)
+            }
+            None => is_owed && progress.unfinished.as_ref().is_some_and(|run| run.has_swept),
+        };
+        !job.has_target() && follows_containers(job) && has_results_to_come
     }
 
     fn latest(&self) -> Option<&OpenRun> {
@@ -90,18 +139,18 @@ impl<'a> OpenRuns<'a> {
             return Sequel::None;
         };
         let is_running = containers.is_running_for(run.slot);
-        let deadline =
-            job.schedule.as_ref().and_then(|schedule| schedule.starting_deadline).map(|time| run.since + time);
-        let is_too_late = !job.has_target() && deadline.is_some_and(|deadline| now > deadline);
-        let repeats = job.rules.iter().any(|rule| rule.again.is_some() || rule.is_awaited);
-        let wants_room = run.waits_for_room() && repeats && !is_too_late;
-        let wants_results = job.rules.iter().any(|rule| rule.is_awaited && rule.action.creates_a_job());
+        let deadline = job.schedule.as_ref().and_then(|schedule| schedule.starting_deadline);
+        let deadline = deadline.filter(|_| !job.has_target()).map(|deadline| run.since + deadline);
+        if run.waits_for_room() && deadline.is_some_and(|deadline| now >= deadline) {
+            return Sequel::None;
+        }
+        let wants_room = run.waits_for_room() && job.rules.iter().any(|rule| rule.again.is_some() || rule.is_awaited);
         // A sweep of a target is costly, so it waits for all its containers.
         let has_news = *self.ended.borrow() > run.ended_before && !(job.has_target() && is_running);
         match run.outcome.next_due.filter(|_| !job.has_target()) {
-            _ if has_news && (wants_room || wants_results) => Sequel::At(now),
+            _ if has_news && (wants_room || follows_containers(job)) => Sequel::At(run.rests_until),
             Some(due) => Sequel::At(due),
-            None if wants_room => Sequel::WhenAContainerEnds,
+            None if wants_room => Sequel::WhenAContainerEnds(deadline),
             None => Sequel::None,
         }
     }
@@ -139,21 +188,20 @@ impl<'a> OpenRuns<'a> {
         let failure = (run.container_failure.clone().or_else(|| containers.failure_of_run(run.slot, run.since)))
             .or_else(|| outcome.failure())
             .or_else(|| is_missed.then(|| "earlier containers were still running, so the run could not start".into()));
-        status.finish_run(Run { started: run.started, finished: now, failure });
-        let is_done = !run.lacked_a_permission
-            && !outcome.is_transient
-            && outcome.incomplete.is_none()
-            && outcome.tally.count(Verdict::Hold, reason::NEEDS_APPROVAL) == 0;
+        status.finish_run(Run { started: run.started, finished: now, failure: failure.clone() });
         store.edit_progress(|progress| {
             progress.answered_trigger = run.trigger.clone().or(progress.answered_trigger.take());
-            progress.unfinished.take_if(|_| is_done && is_latest);
+            progress.unfinished.take_if(|_| run.has_swept() && is_latest);
         });
         store.save_soon();
         // `sexton trigger --wait` shows the figures that come with its answer.
         let summary = status.read().summary.clone();
         store.edit_report(|report| {
             report.summary = summary;
-            report.answered_trigger = run.trigger.or(report.answered_trigger.take());
+            if run.trigger.is_some() {
+                report.answered_trigger = run.trigger;
+                report.trigger_failure = failure;
+            }
         });
     }
 }

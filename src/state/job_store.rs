@@ -9,7 +9,6 @@ use super::entry::RESULT_BYTES;
 use super::records::JobRecords;
 use super::{Controls, Id, Progress, Report, Store};
 use crate::cluster::Written;
-use crate::decide::batch_job::BatchJob;
 use crate::decide::{ActionResult, ActionState, Intent, Memory, Once, Timer};
 use crate::job::{Job, Selection};
 use crate::model::Object;
@@ -136,20 +135,6 @@ impl JobStore {
                 records.objects.iter().flat_map(|(id, memory)| memory.results.iter().map(|result| (*id, *result)));
             all.filter(|(_, result)| result.state == ActionState::Running).collect()
         })
-    }
-
-    /// Takes in the latest Job of a rule and object, unless as much is known. Its record may not have been saved,
-    /// or may have been lost.
-    pub fn adopt(&self, job: &BatchJob, now: Time) {
-        let ActionResult { occasion, since, .. } = job.result;
-        let has_room = self.has_room();
-        self.remember(Id::of(&job.target_uid), |memory| {
-            let is_news =
-                memory.latest_result(occasion.mark).map_or(has_room, |known| known.occasion.round < occasion.round);
-            if is_news {
-                memory.set_result(ActionResult { since: if self.is_kept() { now } else { since }, ..job.result });
-            }
-        });
     }
 
     /// Notes that the job has nothing to write to this version of the object.

@@ -23,6 +23,9 @@ pub struct Progress {
     /// The `trigger.JOB` value that the latest finished run answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answered_trigger: Option<String>,
+    /// The latest one for which a run was begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub begun_trigger: Option<String>,
     /// The last time at which the timers are known to have been watched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watched_at: Option<Time>,
@@ -46,12 +49,23 @@ pub struct Progress {
     pub caps: BTreeMap<String, Slices>,
 }
 
-/// A run that was begun, and was cut short or failed with a transient error.
+impl Progress {
+    pub fn has_begun(&self, trigger: &Option<String>) -> bool {
+        // Format 1 has it only with the run.
+        self.begun_trigger == *trigger || self.unfinished.as_ref().is_some_and(|run| run.trigger == *trigger)
+    }
+}
+
+/// A run that was begun, and has been cut short, has failed with a transient error, or waits for its containers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct UnfinishedRun {
     /// Its slot, or when it began.
     pub since: Time,
     pub trigger: Option<String>,
+    /// It has started its work, so its starting deadline no longer applies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_swept: bool,
 }
 
 /// The actions counted against a cap, by the Unix second at which their slice of its period ends.

@@ -13,6 +13,9 @@ pub struct Report {
     /// It is suspended, broken or without its target, so a trigger would not be answered.
     pub is_stopped: bool,
     pub answered_trigger: Option<String>,
+    /// Why the run that answered it was not a success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger_failure: Option<String>,
     /// `None` if the job is not valid.
     pub revision: Option<String>,
     pub summary: Summary,
@@ -69,7 +72,7 @@ impl Report {
         let mut short = self.clone();
         short.summary.tally = Tally::default();
         let failure = short.summary.last_run.as_mut().and_then(|run| run.failure.as_mut());
-        for message in failure.into_iter().chain([&mut short.readiness.1]) {
+        for message in failure.into_iter().chain(&mut short.trigger_failure).chain([&mut short.readiness.1]) {
             message.truncate(message.floor_char_boundary(room / 8));
         }
         serde_json::json!(short).to_string()

@@ -1,6 +1,5 @@
 //! A sweep over a dump in place of a cluster, for cases and for `--from`.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -26,9 +25,6 @@ impl Rehearsal {
     pub fn new(job: &Arc<Job>, dump: &Dump, assumptions: &Assumptions, now: Time) -> Result<Self, resource::Error> {
         let targets = [dump.select(&job.target)?, job.rules_as_objects()].concat();
         let (store, facts) = (JobStore::new(&Store::for_one_sweep(), &job.name), dump.facts(job, assumptions)?);
-        let mut jobs = Vec::from_iter(dump.objects().filter_map(|object| BatchJob::read(job, object)));
-        jobs.sort_by_key(|found| Reverse(found.order()));
-        jobs.iter().for_each(|found| store.adopt(found, now));
         for (rule, sent) in job.rules.iter().filter_map(|rule| Some((rule, assumptions.sent.get(&rule.name)?))) {
             for object in &targets {
                 let (facts, memory) = (&facts, &Memory::default());
@@ -48,6 +44,9 @@ impl Rehearsal {
             store.remember(Id::of(&object.uid), |memory| memory.timers.clone_from(&timers));
         }
         let decider = Decider::new(job, store, assumptions.archives_secrets);
+        dump.objects()
+            .filter_map(|object| BatchJob::read(job, object))
+            .for_each(|found| decider.found_jobs.add(&found));
         Ok(Self { targets, facts, decider, now })
     }
 

@@ -201,7 +201,10 @@ impl Objects {
         let (job, now) = (&self.decider.job, self.now.time);
         let due = self.table.detail(key).due.filter(|due| due.known_until.is_none_or(|until| until > now));
         let Some(Due { rule, known_until }) = due else { return false };
-        let hold = self.decider.circumstances(&self.facts).hold(job, &job.rules[rule], now);
+        let mut circumstances = self.decider.circumstances(&self.facts);
+        // It may be a repeat, which needs no room.
+        circumstances.is_state_full &= job.rules[rule].again.is_none() || self.table.detail(key).id.is_none();
+        let hold = circumstances.hold(job, &job.rules[rule], now);
         let hold = hold.or_else(|| Some((reason::MAX_ACTIONS, Some(self.budget.spent_until(rule, now)?))));
         let Some((reason, retry)) = hold else { return false };
         let held = Decision::new(Verdict::Hold, Some(rule), Some(reason.into()));

@@ -12,9 +12,10 @@ use tokio::time::Instant;
 use crate::cluster::revision;
 use crate::decide::batch_job::BatchJob;
 use crate::decide::{ActionResult, ActionState, Mark};
+use crate::facts::Decider;
 use crate::model::Object;
 use crate::model::time::Time;
-use crate::state::{Id, JobStore};
+use crate::state::Id;
 use crate::status::JobStatus;
 
 /// As in a CronJob.
@@ -26,7 +27,7 @@ const REMEMBER_DELETED: Duration = Duration::from_secs(120);
 const CLOCK_ERROR: TimeDelta = TimeDelta::seconds(2);
 
 pub struct Containers {
-    store: JobStore,
+    decider: Decider,
     status: Arc<JobStatus>,
     known: Mutex<Known>,
     /// How many have been seen to end.
@@ -66,14 +67,14 @@ impl Followed {
 }
 
 impl Containers {
-    pub fn new(store: JobStore, status: Arc<JobStatus>) -> Self {
-        Self { store, status, known: Mutex::default(), ended: watch::Sender::new(0), has_new_results: Notify::new() }
+    pub fn new(decider: Decider, status: Arc<JobStatus>) -> Self {
+        Self { decider, status, known: Mutex::default(), ended: watch::Sender::new(0), has_new_results: Notify::new() }
     }
 
     /// For the answer to a creation. The watch may already know better.
     pub(super) fn created(&self, job: BatchJob, now: Time) {
         let started = ActionResult { state: ActionState::Running, since: now, ..job.result };
-        self.store.remember(Id::of(&job.target_uid), |memory| memory.set_result(started));
+        self.decider.store.remember(Id::of(&job.target_uid), |memory| memory.set_result(started));
         self.note(job, false, now);
     }
 
@@ -95,6 +96,7 @@ impl Containers {
         let (id, result, slot) = (Id::of(&job.target_uid), job.result, job.slot);
         let followed = Followed { job, is_deleted: is_deleted || earlier.is_some_and(|earlier| earlier.is_deleted) };
         let failure = (result.state == ActionState::Failed).then(|| followed.failure());
+        self.decider.found_jobs.update(&followed.job);
         group.push(followed);
         known.deleted.extend(is_newly_deleted.then(|| (Instant::now(), result)));
         if result.state == ActionState::Running {
@@ -107,7 +109,7 @@ impl Containers {
 
     fn end(&self, known: &mut Known, id: Id, result: ActionResult, failure: Option<Failure>, now: Time) {
         let mut was_recorded_as_running = false;
-        self.store.remember(id, |memory| {
+        self.decider.store.remember(id, |memory| {
             for own in
                 memory.results.iter_mut().filter(|own| own.job == result.job && own.state == ActionState::Running)
             {
@@ -143,12 +145,8 @@ impl Containers {
     /// Brings the state up to date, once every Job has been listed for the first time.
     pub(super) fn reconcile(&self, now: Time) {
         let known = &mut *self.known.lock();
-        for group in known.groups.values() {
-            if let Some(latest) = group.iter().max_by_key(|followed| followed.job.order()) {
-                self.store.adopt(&latest.job, now);
-            }
-        }
-        for (id, result) in self.store.running_jobs() {
+        known.all().for_each(|followed| self.decider.found_jobs.add(&followed.job));
+        for (id, result) in self.decider.store.running_jobs() {
             if !known.running.contains_key(&result.job) {
                 let failure = Failure { slot: None, message: "a Job was deleted before its end was seen".into() };
                 self.end(known, id, ActionResult { state: ActionState::Failed, ..result }, Some(failure), now);
@@ -178,6 +176,12 @@ impl Containers {
     /// How many have been seen to end.
     pub fn ended(&self) -> watch::Receiver<u64> {
         self.ended.subscribe()
+    }
+
+    /// How many have ended, if that says that there is room for more. A target may have many, and then it takes all.
+    pub(super) fn ended_with_room(&self) -> u64 {
+        let has_room = !self.decider.job.has_target() || self.known.lock().running.is_empty();
+        if has_room { *self.ended.borrow() } else { 0 }
     }
 
     pub fn is_running_for(&self, slot: Time) -> bool {

@@ -16,6 +16,9 @@ use crate::model::Object;
 use crate::model::resource::built_in;
 use crate::state::Id;
 
+/// After so many, the job starts without its results.
+const MAX_FAILURES_AT_START: usize = 8;
+
 fn queries(job: &Job) -> Vec<Query> {
     let mut places: BTreeSet<_> =
         job.rules.iter().filter(|_| !job.dry_run).flat_map(|rule| job.places_of_jobs(rule)).collect();
@@ -69,6 +72,7 @@ pub async fn follow(writer: &Writer, has_listed: &SetOnce<()>) {
     let watch = |(number, query)| cluster.watch(query, job.page_size).map(move |event| (number, event));
     let mut events = stream::select_all(queries.iter().enumerate().map(watch));
     let (mut listed, mut unlisted) = (vec![HashSet::new(); queries.len()], BTreeSet::from_iter(0..queries.len()));
+    let mut failures = 0;
     while let Some((number, event)) = events.next().await {
         let is_deleted = matches!(event, Event::Deleted(_));
         match event {
@@ -98,7 +102,10 @@ pub async fn follow(writer: &Writer, has_listed: &SetOnce<()>) {
             }
             Event::Broken(error) => {
                 sources.denials.note(&error);
-                let _ = has_listed.set(());
+                failures += 1;
+                if !error.is_transient() || failures > MAX_FAILURES_AT_START * queries.len() {
+                    let _ = has_listed.set(());
+                }
             }
             Event::Watching => {}
         }

@@ -25,7 +25,6 @@ pub struct RunningJobs {
 
 struct Count {
     listed: Instant,
-    /// How many of the job's Jobs had been seen to end by then.
     ended: u64,
     /// The names of the Jobs that are or may be running.
     running: HashSet<String>,
@@ -52,7 +51,7 @@ impl Drop for Creating<'_> {
 }
 
 impl RunningJobs {
-    /// `ended` is how many of the job's Jobs have been seen to end.
+    /// A full count is not trusted once `ended` has risen.
     pub async fn make_room(
         &self,
         sources: &Sources,

@@ -89,7 +89,7 @@ impl Writer {
         let running_jobs = sources.job.rules.iter().map(|_| RunningJobs::default()).collect();
         Self {
             throttle: Throttle::new(&sources.job, shared.clone(), status.clone()),
-            containers: Containers::new(sources.decider.store.clone(), status.clone()),
+            containers: Containers::new(sources.decider.clone(), status.clone()),
             events: EventRate::of_a_job(),
             running_jobs,
             sources: Arc::new(sources),
@@ -173,7 +173,7 @@ impl Writer {
     async fn within_limits(&self, write: &Write<'_>) -> Result<End, Error> {
         let Write { pass: Pass { view, budget, .. }, place, decided, rule, intent } = *write;
         let job = &self.sources.job;
-        let ended = *self.containers.ended().borrow();
+        let ended = self.containers.ended_with_room();
         let room = match job.dry_run {
             true => Room::NotNeeded,
             false => {

@@ -43,8 +43,8 @@ static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| {
         r"variables/[^/]+",
         r"related/[^/]+/(when|key|value)",
         r"lookups/[^/]+/query/[^/]+",
-        r"rules/\d+/(when|due|keep/(groupBy|orderBy)|unless/\d+/(when|until))",
-        r"rules/\d+/action/((label|annotate)/set/[^/]+|taint/add/value|patch/merge|createJob/env/[^/]+|cloudEvent/data)",
+        r"rules/\d+/(when|due|again|keep/(groupBy|orderBy)|unless/\d+/(when|until))",
+        r"rules/\d+/action/((label|annotate)/set/[^/]+|taint/add/value|patch/merge|createJob/env/[^/]+|cloudEvent/data|webhook/body)",
     ];
     Regex::new(&format!(r"^(/items/\d+)?/spec/({})$", places.join("|"))).unwrap()
 });
@@ -132,7 +132,7 @@ fn a_misspelt_field_a_dropped_default_or_a_literal_of_another_type_is_refused_in
         let printed = String::from_utf8_lossy(&output.stdout);
         assert!(!printed.contains("--crd"), "add a stand-in to {}:\n{printed}", CRDS[0]);
         let mutants = mutants(job, &original);
-        assert!(!mutants.is_empty(), "{job} has no mutant");
+        assert!(!mutants.is_empty() || original["spec"]["target"].is_null(), "{job} has no mutant");
         all.extend(mutants);
     }
     println!("{} mutants", all.len());

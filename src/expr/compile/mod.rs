@@ -110,7 +110,8 @@ impl Compiler {
     pub fn declare_lookup(&mut self, name: &str, source: usize, query: Vec<Expr>) -> Result<(), String> {
         check_name(name)?;
         let ask = |values| with_values("@ask", self.library.sources.len(), values);
-        let slot = self.store(reader_of_facts(query, ask));
+        let reads_slot = query.iter().any(|value| value.reads_slot);
+        let slot = self.store(reader_of_facts(query, reads_slot, ask));
         self.library.sources.push(Source::Lookup(source));
         self.lookups.insert(name.to_owned(), slot);
         Ok(())
@@ -126,7 +127,7 @@ impl Compiler {
                 let is_unsent = call("@equal", vec![with_values("@outcome", rule, Vec::new()), none()]);
                 call(op::CONDITIONAL, vec![is_unsent, none(), with_values("@outcome", rule, values)])
             };
-            outcomes.insert(name.to_owned(), self.store(reader_of_facts(Vec::from_iter(again), ask)));
+            outcomes.insert(name.to_owned(), self.store(reader_of_facts(Vec::from_iter(again), false, ask)));
         }
         self.outcomes = Some(outcomes);
     }
@@ -219,10 +220,11 @@ pub(super) fn with_values(function: &str, target: usize, values: Vec<IdedExpr>) 
 }
 
 /// A variable that has no name, and asks for a fact with the values of some expressions.
-fn reader_of_facts(values: Vec<Expr>, ask: impl FnOnce(Vec<IdedExpr>) -> IdedExpr) -> Slot {
+fn reader_of_facts(values: Vec<Expr>, reads_slot: bool, ask: impl FnOnce(Vec<IdedExpr>) -> IdedExpr) -> Slot {
     let height = values.iter().map(|value| value.height).max().unwrap_or(0) + 3;
     let ast = ask(values.into_iter().map(|value| value.ast).collect());
-    let body = Expr { ast, reads_facts: true, reads_object: false, reads_content: false, field: None, height };
+    let body =
+        Expr { ast, reads_facts: true, reads_object: false, reads_slot, reads_content: false, field: None, height };
     Slot::Variable { arguments: Vec::new(), body }
 }
 

@@ -55,14 +55,13 @@ pub fn compile(
             fingerprint,
             keep: keep(builder, rule, &path, &when, target, related)?,
             when,
-            after: after(&spec.rules, index).map_err(|message| Error::at(at("after.rule"), message))?,
+            after: after(spec, index).map_err(|message| Error::at(at("after.rule"), message))?,
             unless,
             action: action::compile(builder, rule, &path)?,
             due: builder.optional(&rule.due, &at("due"), Wanted::Time)?,
             for_: rule.for_.map(Span::delta),
             again,
-            is_sent_each_slot: again_of(spec, rule).is_some_and(|text| text.0.trim() == "slot")
-                && !spec.variables.contains_key("slot"),
+            is_sent_each_slot: is_sent_each_slot(spec, rule),
             is_awaited: spec
                 .rules
                 .iter()
@@ -89,6 +88,10 @@ fn sends(rule: &spec::Rule) -> bool {
 
 fn again_of(spec: &Spec, rule: &spec::Rule) -> Option<Text> {
     rule.again.clone().or_else(|| (spec.target.is_none() && sends(rule)).then(|| Text("slot".into())))
+}
+
+fn is_sent_each_slot(spec: &Spec, rule: &spec::Rule) -> bool {
+    again_of(spec, rule).is_some_and(|text| text.0.trim() == "slot") && !spec.variables.contains_key("slot")
 }
 
 /// The mistakes that need no expression to be compiled.
@@ -131,7 +134,8 @@ fn check(spec: &Spec, index: usize, path: &str) -> Result<(), Error> {
     first.map_or(Ok(()), |(_, key, message)| Err(Error::at(format!("{path}{key}"), message)))
 }
 
-fn after(rules: &[spec::Rule], own: usize) -> Result<Option<After>, String> {
+fn after(spec: &Spec, own: usize) -> Result<Option<After>, String> {
+    let rules = &spec.rules;
     let awaited_by = |index: &usize| {
         let name = &rules[*index].after.as_ref()?.rule;
         rules.iter().position(|other| other.name == *name && sends(other))
@@ -142,6 +146,20 @@ fn after(rules: &[spec::Rule], own: usize) -> Result<Option<After>, String> {
         .ok_or_else(|| format!("no rule with a createJob, cloudEvent or webhook is named `{}`{hint}", written.rule))?;
     if std::iter::successors(Some(rule), awaited_by).take(rules.len()).any(|awaited| awaited == own) {
         return Err("the rule would wait for itself; `after` cannot form a loop".into());
+    }
+    if spec.target.is_none() && rule > own {
+        return Err(format!("with no `target`, rules run in order, so put this one below `{}`", written.rule));
+    }
+    let waits_for_the_next_sweep = written.wait.is_some() || !matches!(rules[rule].action, spec::Action::CreateJob(_));
+    if spec.target.is_some()
+        && !spec.triggers.watch
+        && is_sent_each_slot(spec, &rules[rule])
+        && waits_for_the_next_sweep
+    {
+        return Err(format!(
+            "this rule would never apply, since the next sweep has a new slot and sends `{}` again; add triggers.watch",
+            written.rule
+        ));
     }
     Ok(Some(After { rule, wait: written.wait.map(Span::delta).unwrap_or_default() }))
 }

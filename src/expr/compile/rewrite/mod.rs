@@ -57,6 +57,7 @@ impl<'a> Rewriter<'a> {
             ast: IdedExpr::default(),
             reads_facts: false,
             reads_object: false,
+            reads_slot: false,
             reads_content: false,
             field: None,
             height: 0,
@@ -226,6 +227,7 @@ impl<'a> Rewriter<'a> {
             _ if TYPE_NAMES.contains(&name) => return Ok(None),
             ("slot", _) => {
                 self.found.reads_facts = true;
+                self.found.reads_slot = true;
                 return Ok(Some(with_values("@slot", 0, Vec::new())));
             }
             ("outcome", _) => WRITE_OUTCOME.to_owned(),
@@ -243,6 +245,7 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         self.found.reads_facts |= body.reads_facts;
+        self.found.reads_slot |= body.reads_slot;
         self.found.reads_object |= body.reads_object;
         self.found.reads_content |= body.reads_content;
         self.reach(body.height)
