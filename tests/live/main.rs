@@ -31,6 +31,7 @@ mod prometheus;
 mod related;
 mod reload;
 mod resources;
+mod runner;
 mod runtime;
 mod scheduler;
 mod secrecy;

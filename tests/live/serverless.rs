@@ -28,7 +28,7 @@ impl Desk {
         (job, home)
     }
 
-    fn batch_jobs(&self) -> Objects {
+    pub fn batch_jobs(&self) -> Objects {
         self.cluster.objects("batch/v1", "jobs").within(&self.namespace)
     }
 
@@ -49,7 +49,7 @@ impl Desk {
     }
 
     /// Ends a Job as its controller would.
-    async fn finish(&self, job: &Value, succeeded: bool) {
+    pub async fn finish(&self, job: &Value, succeeded: bool) {
         let time = &job["metadata"]["creationTimestamp"];
         let types = if succeeded { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
         let conditions = types.map(|type_| json!({"type": type_, "status": "True"}));
@@ -76,15 +76,15 @@ impl Desk {
     }
 }
 
-fn name_of(object: &Value) -> &str {
+pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap()
 }
 
-fn container(job: &Value) -> &Value {
+pub fn container(job: &Value) -> &Value {
     &job["spec"]["template"]["spec"]["containers"][0]
 }
 
-fn variable<'a>(job: &'a Value, name: &str) -> &'a str {
+pub fn variable<'a>(job: &'a Value, name: &str) -> &'a str {
     let found = container(job)["env"].as_array().unwrap().iter().find(|variable| variable["name"] == name);
     found.unwrap()["value"].as_str().unwrap()
 }

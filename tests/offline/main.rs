@@ -11,4 +11,8 @@ mod mistakes;
 mod mutants;
 mod properties;
 mod protections;
+mod runner;
+mod runner_cases;
+mod runner_mistakes;
+mod runner_plans;
 mod types;
