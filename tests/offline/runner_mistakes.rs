@@ -26,22 +26,23 @@ fn a_job_with_no_target_refuses_what_needs_an_object() {
         &[
             ("outcome('backup')", "object.metadata.name", &[":13: ", "`object`", "target"]),
             ("string(slot)", "label(object, 'a')", &[":14: ", "`object`", "target"]),
-            ("  rules:", "  variables: {own: object.metadata.name}\n  rules:", &[":6: ", "`object`", "target"]),
             (rule, "name: alarm\n      for: 1h", &[":13: ", "for", "target"]),
             (rule, "name: alarm\n      keep: {newest: 1}", &[":13: ", "keep", "target"]),
             (rule, "name: alarm\n      due: slot", &[":13: ", "due", "target"]),
             ("schedule: 0 2 * * *", "watch: true", &[":5: ", "watch", "target"]),
             ("          namespace: ops\n", "", &["namespace", "target"]),
-            (alarm, "{delete: {}}", &[":14: ", "delete", "target"]),
-            (alarm, "{evict: {}}", &[":14: ", "evict", "target"]),
-            (alarm, "{label: {remove: [a]}}", &[":14: ", "label", "target"]),
-            (alarm, "{patch: {merge: '{}'}}", &[":14: ", "patch", "target"]),
+            (alarm, "{delete: {}}", &[":14: ", "needs an object", "target"]),
+            (alarm, "{evict: {}}", &[":14: ", "needs an object", "target"]),
+            (alarm, "{label: {remove: [a]}}", &[":14: ", "needs an object", "target"]),
+            (alarm, "{patch: {merge: '{}'}}", &[":14: ", "needs an object", "target"]),
             ("  triggers:", "  target:\n  triggers:", &[":5: ", "target"]),
             ("  triggers:", "  target: {}\n  triggers:", &[":5: ", "resources"]),
             ("  triggers:", "  targte: {resources: [pods]}\n  triggers:", &[":5: ", "did you mean `target`?"]),
             ("  triggers:", "  target: {resources: [pods]}\n  triggers:", &[":8: ", "`when`"]),
         ],
     );
+    let indirect = changed(NIGHTLY, "  rules:", "  variables: {own: object.metadata.name}\n  rules:");
+    assert_all_refused(&indirect, &[("string(slot)", "own", &[":6: ", "`object`", "target"])]);
 }
 
 #[test]
@@ -81,7 +82,7 @@ fn again_belongs_to_a_rule_that_sends_and_cannot_read_an_outcome() {
         ],
     );
     let indirect = changed(PREVIEWS, "  rules:", "  variables: {last: \"outcome('warn')\"}\n  rules:");
-    assert_all_refused(&indirect, &[(again, "last", &[":11: ", "again", "outcome"])]);
+    assert_all_refused(&indirect, &[(again, "last", &["variables.last", "again", "outcome"])]);
 }
 
 #[test]
@@ -97,7 +98,7 @@ fn after_names_another_rule_that_sends_and_makes_no_loop() {
             ("wait: 1d", "wait: 1 day", &[":17: ", "duration"]),
             ("wait: 1d", "wait: -1d", &[":17: ", "wait"]),
             ("      again:", "      after: {rule: expired}\n      again:", &[":10: ", "expired", "createJob"]),
-            ("      again:", "      after: {rule: warn}\n      again:", &[":10: ", "warn"]),
+            ("      again:", "      after: {rule: warn}\n      again:", &[":10: ", "itself"]),
         ],
     );
     let half = changed(NIGHTLY, "name: alarm", "name: alarm\n      after: {rule: backup}");
@@ -110,7 +111,7 @@ fn a_webhook_has_one_url_and_a_body() {
     assert_all_refused(
         PREVIEWS,
         &[
-            ("webhook:", "webhok:", &[":12: ", "did you mean `webhook`?"]),
+            ("webhook:", "webhok:", &["did you mean `webhook`?"]),
             (WEBHOOK_URL, &both, &["`url`", "`urlFrom`"]),
             (WEBHOOK_URL, "timeout: 1s", &["`url`", "`urlFrom`"]),
             (WEBHOOK_URL, "url: chat.example.test/hook", &[":13: ", "http"]),
@@ -130,11 +131,11 @@ fn force_is_for_pods_and_event_is_true_or_false() {
     assert_all_refused(
         PREVIEWS,
         &[
-            ("delete: {}", "delete: {force: true}", &[":18: ", "force", "pods"]),
+            ("delete: {}", "delete: {force: true}", &["rule expired", "force", "pods"]),
             ("delete: {}", "delete: {froce: true}", &[":18: ", "did you mean `force`?"]),
             ("delete: {}", "delete: {event: true}", &[":18: ", "event"]),
             ("      after:", "      events: true\n      after:", &[":17: ", "did you mean `event`?"]),
-            ("      after:", "      event: Expired\n      after:", &[":17: ", "event", "true"]),
+            ("      after:", "      event: Expired\n      after:", &[":17: ", "event", "boolean"]),
         ],
     );
 }

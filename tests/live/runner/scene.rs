@@ -118,8 +118,9 @@ impl Scene {
 
     /// Waits for the Job with this index in [`Self::created`].
     pub async fn started(&self, index: usize) -> Value {
-        let sent = eventually_some(&format!("Job {index} is created"), async || self.created().get(index).cloned());
-        self.batch_jobs().get(name_of(&sent.await)).await.expect("the Job is still there")
+        let sent =
+            eventually_some(&format!("Job {index} is created"), async || self.created().get(index).cloned()).await;
+        self.batch_jobs().get(name_of(&sent)).await.expect("the Job is still there")
     }
 
     /// Waits for a Job as [`Self::started`] does, and ends it.
