@@ -58,13 +58,21 @@ async fn once_does_not_wait_for_its_job_and_does_not_overlap_it() {
     scene.once(&job, &[]).await.exits(0);
     let first = scene.started(0).await;
     wait_until(slot_of(&first) + seconds(1)).await;
-    assert_eq!(scene.plan(&job, &[]).await, "backup:hold:max-running");
     scene.once(&job, &[]).await.says("max-running");
 
     scene.finish(&first, false).await;
     scene.once(&job, &[]).await.exits(0);
     assert!(slot_of(&scene.started(1).await) > slot_of(&first));
     assert_eq!(scene.batch_jobs().list().await.len(), 2);
+}
+
+#[tokio::test]
+async fn plan_holds_a_slot_while_the_earlier_job_runs() {
+    let scene = Scene::with(&[]).await;
+    let job = no_target(json!({"rules": [scene.container_rule("backup", json!({}))]}));
+    scene.once(&job, &[]).await.exits(0);
+    wait_until(slot_of(&scene.started(0).await) + seconds(1)).await;
+    assert_eq!(scene.plan(&job, &[]).await, "backup:hold:max-running");
 }
 
 #[tokio::test]
