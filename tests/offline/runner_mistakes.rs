@@ -42,7 +42,7 @@ fn a_job_with_no_target_refuses_what_needs_an_object() {
         ],
     );
     let indirect = changed(NIGHTLY, "  rules:", "  variables: {own: object.metadata.name}\n  rules:");
-    assert_all_refused(&indirect, &[("string(slot)", "own", &[":6: ", "`object`", "target"])]);
+    assert_all_refused(&indirect, &[("string(slot)", "own", &[":15: ", "`object`", "target"])]);
 }
 
 #[test]

@@ -39,6 +39,8 @@ async fn a_thousand_objects_never_have_more_than_twenty_jobs_running() {
             let name = name_of(sent);
             let job = eventually_some("the Job exists", async || scene.batch_jobs().get(name).await).await;
             scene.finish(&job, true).await;
+            // As `ttlSecondsAfterFinished: 0` would.
+            scene.batch_jobs().delete(name).await;
         }))
         .await;
     }
