@@ -81,5 +81,13 @@ fn describe(job: &Job, now: Time) -> Vec<String> {
     lines.extend(job.rules.iter().filter(fires_once).map(|rule| {
         format!("rule {} fires only once for each object; to repeat it on every slot, add `again: slot`", rule.name)
     }));
+    for (place, rule) in job.rules.iter().enumerate().filter(|(_, rule)| job.has_target() && rule.after.is_none()) {
+        if let Some(earlier) = rule.when.first_outcome.filter(|earlier| *earlier < place) {
+            let (own, earlier) = (&rule.name, &job.rules[earlier].name);
+            lines.push(format!(
+                "rule {own} is not reached while {earlier} matches and has been sent; put it above {earlier}"
+            ));
+        }
+    }
     lines
 }

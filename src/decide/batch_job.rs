@@ -80,6 +80,8 @@ pub(super) fn add_variables(created: &mut Value, variables: &[Value]) {
 pub struct BatchJob {
     /// It has only the metadata that says which Job it is.
     pub object: Object,
+    /// A place among the job's rules.
+    pub rule: usize,
     /// The uid of the object that it was created for.
     pub target_uid: String,
     pub result: ActionResult,
@@ -95,8 +97,8 @@ impl BatchJob {
         let value = object.value()?;
         let (metadata, time) = (&value["metadata"], |value: &Value| time::parse(value.as_str()?));
         let (rule, target_uid) = (metadata["labels"][RULE_LABEL].as_str()?, metadata["labels"][UID_LABEL].as_str()?);
-        let is_ours = job.rules.iter().any(|own| own.name == rule && own.action.creates_a_job());
-        if !is_ours || !object.resource.answers_to("jobs.batch") || metadata["labels"][JOB_LABEL] != *job.name {
+        let place = job.rules.iter().position(|own| own.name == rule && own.action.creates_a_job())?;
+        if !object.resource.answers_to("jobs.batch") || metadata["labels"][JOB_LABEL] != *job.name {
             return None;
         }
         let (again, round) = metadata["annotations"][AGAIN].as_str().and_then(read_repeat).unwrap_or_default();
@@ -112,6 +114,7 @@ impl BatchJob {
                 job: hash(&[&object.uid]),
             },
             object: Object::parse(&object.resource, identity.to_string().into(), true)?,
+            rule: place,
             target_uid: target_uid.to_owned(),
             slot: time(&metadata["annotations"][SLOT]),
             created,

@@ -17,13 +17,15 @@ pub enum Source {
     Lookup(usize),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Expr {
     pub(super) ast: IdedExpr,
     /// Reads `related`, `lookups`, `slot` or `outcome`, itself or through a variable.
     pub reads_facts: bool,
     pub reads_object: bool,
     pub reads_slot: bool,
+    /// The place of the first rule whose outcome it reads.
+    pub first_outcome: Option<usize>,
     /// Names a field of `object` that a metadata-only list lacks.
     pub reads_content: bool,
     /// The path of an expression that is only a field of `object`, such as `spec.nodeName`.

@@ -42,6 +42,7 @@ impl TryFrom<Value> for Text {
             Value::String(text) => Ok(Self(text)),
             Value::Bool(flag) => Ok(Self(flag.to_string())),
             Value::Number(number) if !number.is_f64() => Ok(Self(number.to_string())),
+            Value::Object(_) => Err("expected text; put it in quotes, also if it is a map in CEL"),
             _ => Err("expected text; put it in quotes"),
         }
     }

@@ -188,6 +188,7 @@ parts! {
         pub max_actions: Option<Cap>,
     }
 
+    #[serde(expecting = "a map such as {rule: NAME, wait: 1d}")]
     pub struct After {
         /// The name of a rule with a createJob, cloudEvent or webhook.
         pub rule: String,
@@ -366,6 +367,7 @@ parts! {
         File(String),
     }
 
+    #[serde(expecting = "a map with namespace, name and key")]
     pub struct SecretKey {
         /// The Secret's namespace.
         pub namespace: String,

@@ -154,6 +154,11 @@ pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
                     hint => format!("unknown {noun} `{unknown}`{hint}"),
                 }
             }
+            _ if message.ends_with("map with a single key")
+                && (path.ends_with("urlFrom") || path.ends_with("Token")) =>
+            {
+                "give either `secret` or `file`".into()
+            }
             _ => message.replace("expected a sequence", "expected a list"),
         };
         Error::at(path.trim_start_matches('.'), message)

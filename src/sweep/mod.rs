@@ -56,6 +56,8 @@ pub struct Outcome {
     pub incomplete: Option<Error>,
     /// Whether something failed that could succeed if tried again soon.
     pub is_transient: bool,
+    /// In a job with no target, the first rule that is in error, and why.
+    pub rule_error: Option<String>,
     /// When the first object that waits will be due.
     pub next_due: Option<Time>,
 }
@@ -63,7 +65,7 @@ pub struct Outcome {
 impl Outcome {
     pub fn failure(&self) -> Option<String> {
         let incomplete = self.incomplete.as_ref().map(|error| format!("the sweep is incomplete: {error}"));
-        incomplete.or_else(|| self.tally.failure())
+        incomplete.or_else(|| self.rule_error.clone()).or_else(|| self.tally.failure())
     }
 }
 
@@ -202,6 +204,7 @@ impl Sweep<'_> {
             for mut decided in decided {
                 let since = self.due_since(&decided.decision);
                 if let Mode::Plan { show, .. } = self.mode {
+                    self.writer.containers.hold_if_full(&mut decided.decision);
                     self.pass.budget.pretend(&mut decided.decision, self.pass.view.now()).await;
                     show(&decided);
                     decided.decision.intent = None;
@@ -238,6 +241,12 @@ impl Sweep<'_> {
         let mut so_far = self.so_far.lock();
         so_far.done += 1;
         so_far.outcome.is_transient |= is_transient;
+        if decision.verdict == Verdict::Error && !self.writer.sources.job.has_target() {
+            so_far
+                .outcome
+                .rule_error
+                .get_or_insert(format!("{name}: {}", decision.message.as_deref().unwrap_or_default()));
+        }
         if decision.verdict == Verdict::Wait {
             so_far.outcome.next_due = so_far.outcome.next_due.into_iter().chain(decision.due).min();
         }

@@ -11,8 +11,9 @@ use tokio::time::Instant;
 
 use crate::cluster::revision;
 use crate::decide::batch_job::BatchJob;
-use crate::decide::{ActionResult, ActionState, Mark};
+use crate::decide::{ActionResult, ActionState, Decision, Mark, Verdict, reason};
 use crate::facts::Decider;
+use crate::job::Action;
 use crate::model::Object;
 use crate::model::time::Time;
 use crate::state::Id;
@@ -39,8 +40,8 @@ pub struct Containers {
 struct Known {
     /// By rule and object.
     groups: HashMap<Mark, Vec<Followed>>,
-    /// By the hash of the uid, each with its slot.
-    running: HashMap<[u8; 6], Option<Time>>,
+    /// By the hash of the uid, each with its rule and its slot.
+    running: HashMap<[u8; 6], (usize, Option<Time>)>,
     deleted: VecDeque<(Instant, ActionResult)>,
     failures: Vec<Failure>,
     /// The objects whose results have changed, once somebody asks for them.
@@ -93,14 +94,14 @@ impl Containers {
         if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.job.result.state != ActionState::Running) {
             job.result = earlier.job.result;
         }
-        let (id, result, slot) = (Id::of(&job.target_uid), job.result, job.slot);
+        let (id, result, origin) = (Id::of(&job.target_uid), job.result, (job.rule, job.slot));
         let followed = Followed { job, is_deleted: is_deleted || earlier.is_some_and(|earlier| earlier.is_deleted) };
         let failure = (result.state == ActionState::Failed).then(|| followed.failure());
         self.decider.found_jobs.update(&followed.job);
         group.push(followed);
         known.deleted.extend(is_newly_deleted.then(|| (Instant::now(), result)));
         if result.state == ActionState::Running {
-            known.running.insert(result.job, slot);
+            known.running.insert(result.job, origin);
         } else {
             self.end(known, id, result, failure, now);
         }
@@ -184,8 +185,18 @@ impl Containers {
         if has_room { *self.ended.borrow() } else { 0 }
     }
 
+    /// For a plan: holds a write whose rule has no room for another Job now.
+    pub fn hold_if_full(&self, decision: &mut Decision) {
+        if let (Verdict::Act, Some(rule)) = (decision.verdict, decision.rule)
+            && let Action::CreateJob { max_running, .. } = self.decider.job.rules[rule].action
+            && self.known.lock().running.values().filter(|(own, _)| *own == rule).count() >= max_running
+        {
+            decision.end(Verdict::Hold, reason::MAX_RUNNING, None);
+        }
+    }
+
     pub fn is_running_for(&self, slot: Time) -> bool {
-        self.known.lock().running.values().any(|own| *own == Some(slot))
+        self.known.lock().running.values().any(|(_, own)| *own == Some(slot))
     }
 
     /// Those that have happened since the last call.

@@ -13,14 +13,22 @@ use crate::model::resource::built_in;
 pub async fn receiver(cluster: &Cluster, allowed: &Allowed, post: &Post) -> Result<Receiver, Error> {
     let url = match &post.url {
         Url::Plain(url) => url.clone(),
-        Url::Secret(credential) => job::url(&read(cluster, allowed, credential).await?, "")
-            .map_err(|error| Error::Config(format!("cannot use what urlFrom names: {}", error.message)))?,
+        Url::Secret(credential) => job::url(&read(cluster, allowed, credential).await?, "").map_err(|error| {
+            Error::Config(format!("cannot use the URL in {}: {}", describe(credential), error.message))
+        })?,
     };
     let token = match &post.bearer_token {
         Some(credential) => Some(read(cluster, allowed, credential).await?),
         None => None,
     };
     Ok(Receiver { url, token, is_secret: matches!(post.url, Url::Secret(_)) })
+}
+
+fn describe(credential: &Credential) -> String {
+    match credential {
+        Credential::File(name) => format!("the file {name}"),
+        Credential::Secret(key) => format!("the Secret {}/{}", key.namespace, key.name),
+    }
 }
 
 async fn read(cluster: &Cluster, allowed: &Allowed, credential: &Credential) -> Result<String, Error> {

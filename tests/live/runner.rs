@@ -7,6 +7,7 @@ mod events;
 mod fail_over;
 mod force;
 mod history;
+mod long_runs;
 mod max_running;
 mod permissions;
 mod results;

@@ -13,6 +13,7 @@ mod properties;
 mod protections;
 mod runner;
 mod runner_cases;
+mod runner_guards;
 mod runner_mistakes;
 mod runner_plans;
 mod types;

@@ -120,3 +120,11 @@ fn rbac_gives_events_and_a_secret_only_where_they_are_needed() {
     assert_eq!([verbs(&secret, "vault", "secrets"), verbs(&secret, "", "secrets")], ["get", ""]);
     assert!(desk_with(&secret).exits(0, "rbac job.yaml").contains("slack"), "the permission names the Secret");
 }
+
+#[test]
+fn check_points_out_an_outcome_that_is_read_below_its_rule() {
+    let below =
+        changed(PREVIEWS, "when: 'true'\n      after: {rule: warn, wait: 1d}", "when: outcome('warn') == 'succeeded'");
+    assert!(check(&below).contains("rule expired is not reached while warn matches"));
+    assert!(!check(PREVIEWS).contains("not reached") && !check(NIGHTLY).contains("not reached"));
+}

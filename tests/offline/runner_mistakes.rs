@@ -116,6 +116,8 @@ fn a_webhook_has_one_url_and_a_body() {
             (WEBHOOK_URL, "timeout: 1s", &["`url`", "`urlFrom`"]),
             (WEBHOOK_URL, "url: chat.example.test/hook", &[":13: ", "http"]),
             (WEBHOOK_URL, "urlfrom: {file: url}", &[":13: ", "did you mean `urlFrom`?"]),
+            ("again: annotation(object, 'deployed')", "again: true", &["never changes"]),
+            ("after: {rule: warn, wait: 1d}", "after: warn", &["{rule: NAME"]),
             (WEBHOOK_URL, "urlFrom: {}", &[":13: ", "secret", "file"]),
             (WEBHOOK_URL, "urlFrom: {file: ../url}", &[":13: ", "file"]),
             (WEBHOOK_URL, "urlFrom: {secret: {namespace: ops, name: slack}}", &[":13: ", "`key`"]),

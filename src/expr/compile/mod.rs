@@ -111,7 +111,8 @@ impl Compiler {
         check_name(name)?;
         let ask = |values| with_values("@ask", self.library.sources.len(), values);
         let reads_slot = query.iter().any(|value| value.reads_slot);
-        let slot = self.store(reader_of_facts(query, reads_slot, ask));
+        let slot = self
+            .store(Slot::Variable { arguments: Vec::new(), body: Expr { reads_slot, ..reader_of_facts(query, ask) } });
         self.library.sources.push(Source::Lookup(source));
         self.lookups.insert(name.to_owned(), slot);
         Ok(())
@@ -127,7 +128,8 @@ impl Compiler {
                 let is_unsent = call("@equal", vec![with_values("@outcome", rule, Vec::new()), none()]);
                 call(op::CONDITIONAL, vec![is_unsent, none(), with_values("@outcome", rule, values)])
             };
-            outcomes.insert(name.to_owned(), self.store(reader_of_facts(Vec::from_iter(again), false, ask)));
+            let body = Expr { first_outcome: Some(rule), ..reader_of_facts(Vec::from_iter(again), ask) };
+            outcomes.insert(name.to_owned(), self.store(Slot::Variable { arguments: Vec::new(), body }));
         }
         self.outcomes = Some(outcomes);
     }
@@ -219,13 +221,10 @@ pub(super) fn with_values(function: &str, target: usize, values: Vec<IdedExpr>) 
     call(function, vec![scope(), index(target), node(Ast::List(ListExpr::new(values)))])
 }
 
-/// A variable that has no name, and asks for a fact with the values of some expressions.
-fn reader_of_facts(values: Vec<Expr>, reads_slot: bool, ask: impl FnOnce(Vec<IdedExpr>) -> IdedExpr) -> Slot {
+/// The body of a variable that has no name, and asks for a fact with the values of some expressions.
+fn reader_of_facts(values: Vec<Expr>, ask: impl FnOnce(Vec<IdedExpr>) -> IdedExpr) -> Expr {
     let height = values.iter().map(|value| value.height).max().unwrap_or(0) + 3;
-    let ast = ask(values.into_iter().map(|value| value.ast).collect());
-    let body =
-        Expr { ast, reads_facts: true, reads_object: false, reads_slot, reads_content: false, field: None, height };
-    Slot::Variable { arguments: Vec::new(), body }
+    Expr { ast: ask(values.into_iter().map(|value| value.ast).collect()), reads_facts: true, height, ..Expr::default() }
 }
 
 fn check_name(name: &str) -> Result<(), String> {

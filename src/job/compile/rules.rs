@@ -128,6 +128,11 @@ fn check(spec: &Spec, index: usize, path: &str) -> Result<(), Error> {
             "`for` counts only time that was watched, so it needs triggers.watch",
         ),
         (rule.again.is_some() && !sends(rule), ".again", "only a createJob, cloudEvent or webhook is sent again"),
+        (
+            rule.again.as_ref().is_some_and(|again| ["true", "false"].contains(&again.0.trim())),
+            ".again",
+            "this never changes; write an expression whose value does, such as `slot`",
+        ),
         (rule.max_actions.is_some() && is_report, ".maxActions", "a report changes nothing, so it has no cap"),
     ];
     let first = mistakes.into_iter().find(|(is_made, ..)| *is_made);

@@ -37,13 +37,53 @@ pub fn mark(job: &str, rule: &str, uid: &str) -> String {
     format!("{:x}", Sha256::digest(format!("{job}\0{rule}\0{uid}\0")))[..12].to_owned()
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Running = 0,
+    Succeeded = 1,
+    Failed = 2,
+}
+
+/// What became of a rule's latest action for one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ActionResult {
+    /// The start of a hash of the value of `again`.
+    pub again: [u8; 6],
+    pub round: u16,
+    pub time: Timestamp,
+    pub outcome: Outcome,
+    /// The start of a hash of the Job's uid.
+    pub job: [u8; 6],
+}
+
+impl ActionResult {
+    const LENGTH: usize = 19;
+
+    fn unpack(bytes: &[u8]) -> Self {
+        let outcomes = [Outcome::Running, Outcome::Succeeded, Outcome::Failed];
+        Self {
+            again: bytes[..6].try_into().expect("six bytes"),
+            round: u16::from_be_bytes([bytes[6], bytes[7]]),
+            time: unpack_time(&bytes[8..12]),
+            outcome: *outcomes.get(usize::from(bytes[12])).expect("a known outcome"),
+            job: bytes[13..].try_into().expect("six bytes"),
+        }
+    }
+
+    fn pack(&self) -> Vec<u8> {
+        [&self.again[..], &self.round.to_be_bytes(), &pack_time(self.time), &[self.outcome as u8], &self.job].concat()
+    }
+}
+
 /// What one job has stored about one object.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Records {
     /// When each timer started, by the fingerprint of its rule.
     pub timers: BTreeMap<String, Timestamp>,
-    /// A mark of twelve hex digits for each Job or CloudEvent that was sent.
+    /// A mark of twelve hex digits for each Job or message that was sent, with or without a result.
     pub sent: BTreeSet<String>,
+    /// The results of those marks in `sent` that have one.
+    pub results: BTreeMap<String, ActionResult>,
     /// When the object left the job's selectors.
     pub left: Option<Timestamp>,
 }
@@ -93,6 +133,7 @@ impl JobState {
             let records = Records {
                 timers: timers.map(|(rule, start)| (rule.clone(), time(start).expect("a time"))).collect(),
                 sent: serde_json::from_value(memory["fired"].clone()).unwrap_or_default(),
+                results: BTreeMap::new(),
                 left: time(&memory["absentSince"]),
             };
             self.objects.insert(Key::of(uid), records);
@@ -113,6 +154,11 @@ impl JobState {
         for (key, mark) in unpack(&entry["sent"], 6) {
             objects.entry(key).or_default().sent.insert(unpack_mark(&mark));
         }
+        for (key, bytes) in unpack(&entry["results"], 6 + ActionResult::LENGTH) {
+            let (records, mark) = (objects.entry(key).or_default(), unpack_mark(&bytes[..6]));
+            records.sent.insert(mark.clone());
+            records.results.insert(mark, ActionResult::unpack(&bytes[6..]));
+        }
         for (key, left) in unpack(&entry["left"], 4) {
             objects.entry(key).or_default().left = Some(unpack_time(&left));
         }
@@ -124,14 +170,18 @@ impl JobState {
 
     /// The job's entry in one shard, or null if it has nothing there.
     fn entry(&self, job: &str, shard: u8) -> Value {
-        let (mut timers, mut sent, mut left) = (BTreeMap::<_, Vec<u8>>::new(), Vec::new(), Vec::new());
+        let mut timers = BTreeMap::<_, Vec<u8>>::new();
+        let (mut sent, mut results, mut left) = (Vec::new(), Vec::new(), Vec::new());
         for (Key(key), records) in self.objects.iter().filter(|(key, _)| key.shard() == shard) {
             for (rule, start) in &records.timers {
                 timers.entry(rule).or_default().extend([&key[..], &pack_time(*start)].concat());
             }
             for mark in &records.sent {
-                let mark = u64::from_str_radix(mark, 16).expect("a mark is hex").to_be_bytes();
-                sent.extend([&key[..], &mark[2..]].concat());
+                let packed = u64::from_str_radix(mark, 16).expect("a mark is hex").to_be_bytes();
+                match records.results.get(mark) {
+                    Some(result) => results.extend([&key[..], &packed[2..], &result.pack()].concat()),
+                    None => sent.extend([&key[..], &packed[2..]].concat()),
+                }
             }
             if let Some(time) = records.left {
                 left.extend([&key[..], &pack_time(time)].concat());
@@ -141,7 +191,8 @@ impl JobState {
         for (rule, bytes) in timers {
             entry["timers"][rule] = STANDARD.encode(bytes).into();
         }
-        for (field, bytes) in [("sent", sent), ("left", left)].into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
+        let fields = [("sent", sent), ("results", results), ("left", left)];
+        for (field, bytes) in fields.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
             entry[field] = STANDARD.encode(bytes).into();
         }
         if Key::of(job).shard() == shard && !self.progress.is_null() {
@@ -160,9 +211,14 @@ impl JobState {
         self.objects.values().flat_map(|records| records.timers.values().copied()).collect()
     }
 
-    /// How many Jobs and CloudEvents are recorded as sent.
+    /// How many Jobs and messages are recorded as sent.
     pub fn sent(&self) -> usize {
         self.objects.values().map(|records| records.sent.len()).sum()
+    }
+
+    /// Every result of every object.
+    pub fn results(&self) -> Vec<&ActionResult> {
+        self.objects.values().flat_map(|records| records.results.values()).collect()
     }
 
     pub fn watched_at(&self) -> Option<Timestamp> {

@@ -53,15 +53,6 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub fn new(compiler: &'a mut Compiler, prelude: bool, locals: Vec<String>) -> Self {
-        let found = Expr {
-            ast: IdedExpr::default(),
-            reads_facts: false,
-            reads_object: false,
-            reads_slot: false,
-            reads_content: false,
-            field: None,
-            height: 0,
-        };
         Self {
             compiler,
             prelude,
@@ -71,7 +62,7 @@ impl<'a> Rewriter<'a> {
             guarded: false,
             depth: 0,
             nodes: 0,
-            found,
+            found: Expr::default(),
         }
     }
 
@@ -245,6 +236,7 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         self.found.reads_facts |= body.reads_facts;
+        self.found.first_outcome = self.found.first_outcome.into_iter().chain(body.first_outcome).min();
         self.found.reads_slot |= body.reads_slot;
         self.found.reads_object |= body.reads_object;
         self.found.reads_content |= body.reads_content;
