@@ -3,6 +3,7 @@
 use serde_json::json;
 use testbed::ControlPlane;
 
+use super::wait_for_event;
 use crate::SEXTON;
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/released-volumes.yaml");
@@ -40,4 +41,5 @@ async fn a_released_volume_goes_only_if_it_opted_in_and_is_retained() {
 
     // With no controller to lift its finalizer, a deleted volume remains.
     assert_eq!(cluster.audit(&user).verb("delete").code(200).names(), [format!("{namespace}-released")]);
+    wait_for_event(&cluster, "default", &format!("{namespace}-released"), "opted-in").await;
 }

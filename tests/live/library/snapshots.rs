@@ -3,6 +3,7 @@
 use serde_json::json;
 use testbed::{ControlPlane, Options};
 
+use super::wait_for_event;
 use crate::SEXTON;
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/snapshots.yaml");
@@ -32,4 +33,5 @@ async fn the_newest_ready_snapshots_stay_and_so_does_one_that_is_being_restored(
     SEXTON.output(&user, &["once", JOB, &scope]).await.exits(0);
 
     assert_eq!(snapshots.names().await, ["a-restoring", "c", "d", "e", "f-failed", "g-not-opted-in"]);
+    wait_for_event(&cluster, &namespace, "b-surplus", "surplus").await;
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 use testbed::jiff::Timestamp;
 use testbed::{ControlPlane, eventually};
 
+use super::wait_for_event;
 use crate::SEXTON;
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/ttl.yaml");
@@ -28,7 +29,7 @@ async fn a_watch_deletes_what_has_expired_and_warns_of_what_will_or_cannot_be_re
     let replica = SEXTON.replica(&SEXTON.least_user(&cluster, &args).await, &args).await;
     replica.wait_for_metric("sexton_held_objects", &[("reason", "owned")], 1.0).await;
     let events = cluster.objects("v1", "events").within(&namespace);
-    eventually("both are warned", async || events.list().await.len() == 2).await;
+    eventually("two are warned, and one delete is recorded", async || events.list().await.len() == 3).await;
     for (name, says) in [("soon", "expiring; the job acts on this object at"), ("unreadable", "unreadable-mark")] {
         let event = events.list().await.into_iter().find(|event| event["involvedObject"]["name"] == name).unwrap();
         assert_eq!(event["type"], "Warning");
@@ -39,7 +40,10 @@ async fn a_watch_deletes_what_has_expired_and_warns_of_what_will_or_cannot_be_re
     eventually("the new expiry is past", async || Timestamp::now().duration_since(created).as_secs() >= 3).await;
     maps.patch("soon", json!({"metadata": {"annotations": {"janitor/ttl": "1s"}}})).await;
     eventually("the expired ones are gone", async || maps.names().await == ["owned", "unreadable"]).await;
-    assert_eq!(events.list().await.len(), 2);
+    for name in ["expired", "soon"] {
+        wait_for_event(&cluster, &namespace, name, "expired").await;
+    }
+    assert_eq!(events.list().await.len(), 4);
 }
 
 #[tokio::test]
@@ -58,4 +62,5 @@ async fn a_namespace_expires_on_request_but_never_the_one_that_sexton_runs_from(
     replica.wait_for_metric("sexton_held_objects", &[("reason", "holds-kept")], 1.0).await;
     eventually("the preview is deleted", async || is_going(&preview).await).await;
     assert!(!is_going(&home).await);
+    wait_for_event(&cluster, "default", &preview, "expired").await;
 }

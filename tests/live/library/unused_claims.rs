@@ -3,6 +3,7 @@
 use serde_json::json;
 use testbed::{ControlPlane, eventually};
 
+use super::wait_for_event;
 use crate::SEXTON;
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/unused-claims.yaml");
@@ -37,6 +38,7 @@ async fn an_unused_claim_goes_only_if_it_opted_in_and_no_workload_expects_it() {
     let deleted = || cluster.audit(&user).verb("delete").resource("persistentvolumeclaims").code(200).names();
     eventually("a claim goes", async || !deleted().is_empty()).await;
     assert_eq!(deleted(), ["unused"]);
+    wait_for_event(&cluster, &namespace, "unused", "opted-in").await;
 
     pods.delete("web").await;
     eventually("the pod's claim goes", async || deleted().len() > 1).await;

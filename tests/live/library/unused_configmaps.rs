@@ -4,6 +4,7 @@ use serde_json::json;
 use testbed::state::State;
 use testbed::{ControlPlane, eventually};
 
+use super::wait_for_event;
 use crate::SEXTON;
 
 const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/unused-configmaps.yaml");
@@ -31,6 +32,7 @@ async fn an_unused_configmap_is_reported_and_goes_once_its_namespace_opts_in() {
     let opt_in = json!({"metadata": {"labels": {"sexton.dev/unused-configmaps": "true"}}});
     cluster.objects("v1", "namespaces").patch(&namespace, opt_in).await;
     eventually("the unused one goes", async || maps.get("unused").await.is_none()).await;
+    wait_for_event(&cluster, &namespace, "unused", "expired").await;
     maps.create(json!({"metadata": {"name": "later"}})).await;
     eventually("a later one goes too", async || maps.get("later").await.is_none()).await;
 
