@@ -1,6 +1,7 @@
 //! The alerts of `dashboards/alerts.yaml`, evaluated by promtool and held against the binary and the docs.
 
 mod cases;
+mod nightly;
 mod simulation;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,12 @@ const RUNBOOKS: &str = include_str!("../../docs/alerts.md");
 const OURS: &str = r#"namespace="sexton",job="sexton""#;
 const OTHERS: [&str; 2] = [r#"namespace="other",job="sexton""#, r#"namespace="sexton",job="other""#];
 const FIRING: &str = r#"ALERTS{alertstate="firing"}"#;
+
+/// An action that creates a Job. Only a job that has one exports the series about containers.
+pub fn container(namespace: &str) -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
+    json!({"createJob": {"namespace": namespace, "template": {"spec": {"template": {"spec": pod}}}}})
+}
 
 fn rules() -> Vec<Value> {
     let file: Value = serde_saphyr::from_str(RULES).unwrap();
@@ -128,6 +135,7 @@ async fn every_selector_names_the_install_and_series_that_the_binary_exports() {
     let job_rules = json!([
         {"name": "stuck", "when": "!object.spec.stale", "action": {"report": {"alert": true}}},
         {"name": "stale", "when": "object.spec.stale", "action": {"delete": {}}},
+        {"name": "never", "when": "false", "action": container(&site.namespace)},
     ]);
     let job = site.job("sweep", json!({"triggers": {"schedule": RARELY, "onStart": true}, "rules": job_rules}));
     site.seed("unapproved", 0..1, json!({"stale": false})).await;

@@ -8,6 +8,7 @@ use testbed::jiff::{SignedDuration, Timestamp};
 use testbed::{Fault, Process, Replica, Tool, eventually, free_port, scratch_dir};
 
 use self::server::{NAMESPACE, Prometheus, scrape};
+use crate::alerts::container;
 use crate::scheduler::site::{RUNS, Site, wait_for_at_least};
 
 const DASHBOARD: &str = include_str!("../../dashboards/sexton.json");
@@ -27,6 +28,7 @@ impl Install {
             let rules = json!([
                 {"name": "due", "when": format!("object.metadata.labels.set == '{name}'"), "due": "timestamp(object.spec.due)", "action": {"delete": {}}},
                 {"name": "stuck", "when": "object.metadata.labels.set == 'stuck'", "action": {"report": {"alert": true}}},
+                {"name": "never", "when": "false", "event": true, "action": container(&site.namespace)},
             ]);
             site.job(name, json!({"triggers": {"schedule": "@every 2s"}, "rules": rules}))
         });

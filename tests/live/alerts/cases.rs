@@ -12,6 +12,7 @@ pub struct Case {
 
 const AGE: &str = "sexton_backlog_oldest_seconds";
 const CAP: &str = "sexton_cap_reached";
+const CONTAINERS_FAILED: &str = r#"sexton_containers_total,outcome="failed""#;
 const ERRORS: &str = r#"sexton_actions_total,outcome="error""#;
 const FAILED: &str = r#"sexton_error_objects,reason="failed""#;
 const SUCCESSES: &str = r#"sexton_actions_total,outcome="success""#;
@@ -101,6 +102,10 @@ pub fn all() -> Vec<Case> {
         quiet("SextonActionsFailing", "one in a hundred fails", &[(ERRORS, |_| 1), WRITING]),
         quiet("SextonActionsFailing", "a single failure", &[(ERRORS, |minute| i64::from(minute == 10))]),
         quiet("SextonActionsFailing", "a budget blocks evictions", &[(r#"sexton_actions_total,outcome="blocked""#, |_| 9)]),
+
+        fires("SextonContainerFailed", "one fails at each slot", &[(CONTAINERS_FAILED, |minute| i64::from(minute % 20 == 5))]),
+        quiet("SextonContainerFailed", "all succeed", &[(CONTAINERS_FAILED, |_| 0), (r#"sexton_containers_total,outcome="succeeded""#, |_| 1)]),
+        quiet("SextonContainerFailed", "one failed long ago", &[(CONTAINERS_FAILED, |minute| i64::from(minute == 0))]),
 
         fires("SextonObjectsInError", "they stay in error", &[(FAILED, |_| 1)]),
         quiet("SextonObjectsInError", "the next sweep clears them", &[(FAILED, |minute| i64::from(minute < 15))]),
