@@ -271,7 +271,7 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                         cloudEvent:
-                          description: POST a CloudEvent, once for the object and rule.
+                          description: POST a CloudEvent, once for the object and each value of `again`.
                           nullable: true
                           properties:
                             bearerToken:
@@ -289,7 +289,7 @@ spec:
                                   nullable: true
                                   properties:
                                     key:
-                                      description: The key that holds the token.
+                                      description: The key that holds the token or the URL.
                                       nullable: true
                                       type: string
                                     name:
@@ -320,7 +320,7 @@ spec:
                               type: string
                           x-kubernetes-preserve-unknown-fields: true
                         createJob:
-                          description: Create a batch Job, once for the object and rule.
+                          description: Create a batch Job, once for the object and each value of `again`.
                           nullable: true
                           properties:
                             env:
@@ -333,11 +333,11 @@ spec:
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             maxRunning:
-                              description: "The most unfinished Jobs of this rule at once. Default: 5."
+                              description: "The most unfinished Jobs of this rule at once. Default: 5, or 1 in a job with no target."
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             namespace:
-                              description: "Where to create the Job. Default: the object's namespace."
+                              description: "Where to create the Job. Default: the object's namespace. A job with no target must name one."
                               nullable: true
                               type: string
                             template:
@@ -351,6 +351,12 @@ spec:
                           properties:
                             archive:
                               description: First save the object in --archive-dir, for `sexton restore`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            force:
+                              description: >-
+                                Also remove a terminating pod whose grace period has ended, without waiting for
+                                its kubelet. Finalizers stay.
                               nullable: true
                               x-kubernetes-preserve-unknown-fields: true
                             gracePeriodSeconds:
@@ -457,9 +463,107 @@ spec:
                                   x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
+                        webhook:
+                          description: POST a JSON body, once for the object and each value of `again`.
+                          nullable: true
+                          properties:
+                            bearerToken:
+                              description: Where to find the token for the Authorization header.
+                              maxProperties: 1
+                              minProperties: 1
+                              nullable: true
+                              properties:
+                                file:
+                                  description: A file's name within --credentials-dir.
+                                  nullable: true
+                                  type: string
+                                secret:
+                                  description: A key of a Secret.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key that holds the token or the URL.
+                                      nullable: true
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      nullable: true
+                                      type: string
+                                    namespace:
+                                      description: The Secret's namespace.
+                                      nullable: true
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            body:
+                              description: "CEL: the body, which is sent as JSON."
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            timeout:
+                              description: "How long to wait for each attempt. Default: 10s."
+                              nullable: true
+                              type: string
+                            url:
+                              description: Where to POST. Its host must be given to --allow-host.
+                              nullable: true
+                              type: string
+                            urlFrom:
+                              description: >-
+                                Where to find the URL, if it is a secret. Its host must be given to
+                                --allow-host too.
+                              maxProperties: 1
+                              minProperties: 1
+                              nullable: true
+                              properties:
+                                file:
+                                  description: A file's name within --credentials-dir.
+                                  nullable: true
+                                  type: string
+                                secret:
+                                  description: A key of a Secret.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key that holds the token or the URL.
+                                      nullable: true
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      nullable: true
+                                      type: string
+                                    namespace:
+                                      description: The Secret's namespace.
+                                      nullable: true
+                                      type: string
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    after:
+                      description: Apply only once another rule's action has succeeded for this object.
+                      nullable: true
+                      properties:
+                        rule:
+                          description: The name of a rule with a createJob, cloudEvent or webhook.
+                          nullable: true
+                          type: string
+                        wait:
+                          description: "How long to wait after its success. Default: not at all."
+                          nullable: true
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    again:
+                      description: |-
+                        CEL: a createJob, cloudEvent or webhook is sent again whenever this value changes. `slot` repeats it on
+                        every slot.
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     due:
                       description: "CEL giving a timestamp: not before then."
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    event:
+                      description: Also record a Kubernetes Event for each action.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     for:
@@ -521,7 +625,7 @@ spec:
                       nullable: true
                       type: array
                     when:
-                      description: "CEL on `object`: whether the rule matches."
+                      description: "CEL on `object`: whether the rule matches. Only a job with no target may leave it out."
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
@@ -532,7 +636,9 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
               target:
-                description: The objects to look at.
+                description: >-
+                  The objects to look at. With no target, each rule runs once for each slot of
+                  the schedule.
                 nullable: true
                 properties:
                   dependents:
@@ -687,7 +793,6 @@ spec:
                 nullable: true
                 x-kubernetes-preserve-unknown-fields: true
             required:
-            - target
             - rules
             type: object
             x-kubernetes-preserve-unknown-fields: true

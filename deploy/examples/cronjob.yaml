@@ -75,7 +75,7 @@ spec:
               args: [once, "builtin:cns-operation-requests"]
               resources:
                 requests: {cpu: 50m, memory: 64Mi}
-                limits: {memory: 256Mi}
+                limits: {memory: 512Mi}
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true

@@ -337,6 +337,8 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 50m
               memory: 64Mi
@@ -376,7 +378,7 @@ spec:
 apiVersion: sexton.dev/v1alpha1
 kind: SextonJob
 metadata:
-  name: cns-operation-requests
+  name: "cns-operation-requests"
   labels:
     app.kubernetes.io/name: sexton
     app.kubernetes.io/instance: sexton

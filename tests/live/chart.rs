@@ -1,5 +1,6 @@
 //! Installing with Helm and with `kubectl apply -k`. No Pod runs here, so the tests start the binary in its place.
 
+mod own_jobs;
 mod rendering;
 
 use serde_json::{Value, json};

@@ -21,10 +21,19 @@ jobs: {}
 #    approved: r0123456789          # the revision that may go ahead although it is over that limit
 #    allowClusterWide: []           # `secrets` or `configmaps`, if the job needs them in every namespace
 
+# Jobs of your own, by name. Each gets only the rules given here; `sexton rbac` prints those that it needs.
+ownJobs: {}
+#  backup:
+#    spec: {}               # as in a SextonJob. It is not a template, so {{ }} stays as it is
+#    clusterRules: []       # the rules of a ClusterRole
+#    namespaceRules: {}     # by namespace, the rules of a Role there
+#    approved: r0123456789
+#    enabled: true
+
 rate: 250        # writes a second, or `unlimited`
-allowHosts: []   # each HOST:PORT that lookups and CloudEvents may call
+allowHosts: []   # each HOST:PORT that lookups, CloudEvents and webhooks may call
 credentials:
-  existingSecret: ""  # its keys are the files that a CloudEvent's `bearerToken.file` may name
+  existingSecret: ""  # its keys are the files that `bearerToken.file` and `urlFrom.file` may name
 log:
   format: json
   level: info

@@ -12,25 +12,25 @@ use crate::SEXTON;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-async fn template(chart: &str, values: Value, args: &[&str]) -> Output {
+pub async fn template(chart: &str, values: Value, args: &[&str]) -> Output {
     let mut helm = Tool::HELM.command();
     helm.args(["template", "any", chart, "-nops", "--kube-version=1.34.0"]).args(args);
     helm.arg("-f").arg(scratch_file("values.json", values.to_string()));
     Output::of(helm).await
 }
 
-fn objects(output: Output) -> Vec<Value> {
+pub fn objects(output: Output) -> Vec<Value> {
     serde_saphyr::from_multiple(&output.exits(0).stdout).unwrap()
 }
 
-fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+pub fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     let found: Vec<_> = objects.iter().filter(|object| object["kind"] == kind).collect();
     assert_eq!(found.len(), 1, "objects of kind {kind}");
     found[0]
 }
 
 /// One line for each verb and resource name in each rule of the roles whose name has `part`.
-fn permissions(objects: &[Value], part: &str) -> BTreeSet<String> {
+pub fn permissions(objects: &[Value], part: &str) -> BTreeSet<String> {
     let mut permissions = BTreeSet::new();
     for role in objects.iter().filter(|object| object["metadata"]["name"].as_str().unwrap().contains(part)) {
         for rule in role["rules"].as_array().into_iter().flatten() {
@@ -126,6 +126,7 @@ async fn permissions_follow_params_and_actions_and_secrets_everywhere_take_a_val
         json!({"annotate": {"remove": ["a"]}}),
         json!({"createJob": {"namespace": "work", "template": pod}}),
         json!({"cloudEvent": {"url": "https://sink.example.test", "bearerToken": token}}),
+        json!({"webhook": {"urlFrom": {"secret": {"namespace": "ops", "name": "chat", "key": "url"}}, "body": "{}"}}),
     ];
     let rules = actions.iter().zip('a'..).map(|(action, name)| json!({"name": name, "when": "true", "action": action}));
     let mut spec = json!({
@@ -143,6 +144,9 @@ async fn permissions_follow_params_and_actions_and_secrets_everywhere_take_a_val
     }
     spec["dryRun"] = false.into();
     spec["target"] = json!({"resources": ["nodes"], "labelSelector": {"matchLabels": {"a": "b"}}});
+    let (chart, path) = chart_with(&spec).await;
+    assert_same_permissions(&chart, &path, json!({})).await;
+    spec["rules"] = json!([{"name": "a", "when": "true", "again": "slot", "event": true, "action": actions[3]}]);
     let (chart, path) = chart_with(&spec).await;
     assert_same_permissions(&chart, &path, json!({})).await;
 }

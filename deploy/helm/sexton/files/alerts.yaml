@@ -155,6 +155,17 @@ groups:
           summary: "Job {{ $labels.job_name }} fails in more than a tenth of its actions."
           runbook: docs/alerts.md#sextonactionsfailing
 
+      - alert: SextonContainerFailed
+        # One failure is enough, since a nightly container has no second try that day.
+        expr: |
+          sum by (namespace, job, job_name) (increase(sexton_containers_total{namespace="sexton",job="sexton",outcome="failed"}[30m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A container of job {{ $labels.job_name }} has failed."
+          description: "To find its Job, run: kubectl get jobs --all-namespaces -l sexton.dev/job={{ $labels.job_name }}"
+          runbook: docs/alerts.md#sextoncontainerfailed
+
       - alert: SextonObjectsInError
         expr: |
           max by (namespace, job, job_name, reason) (max_over_time(sexton_error_objects{namespace="sexton",job="sexton"}[5m])) > 0

@@ -25,6 +25,21 @@ metadata:
     {{- include "sexton.labels" . | nindent 4 }}
 {{- end }}
 
+{{/* The metadata of a SextonJob that this release runs. Takes root, name and approved. */}}
+{{- define "sexton.jobMetadata" -}}
+metadata:
+  name: {{ quote .name }}
+  labels:
+    {{- include "sexton.labels" .root | nindent 4 }}
+    {{- with .root.Values.install }}
+    sexton.dev/install: {{ quote . }}
+    {{- end }}
+  {{- with .approved }}
+  annotations:
+    sexton.dev/approved: {{ quote . }}
+  {{- end }}
+{{- end }}
+
 {{/* A role and its binding to the service account. Takes root, name, rules and namespace (empty for the cluster). */}}
 {{- define "sexton.role" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}

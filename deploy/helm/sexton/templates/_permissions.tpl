@@ -41,21 +41,20 @@ A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty n
 {{- toJson $places }}
 {{- end }}
 
-{{/* The permissions, separated by spaces, that .action needs at one .place. */}}
+{{/* The permissions, separated by spaces, that .rule needs at one .place. */}}
 {{- define "sexton.writes" }}
 {{- $at := printf "%s|%s|%s" .place.namespace .place.group .place.plural }}
-{{- range $kind, $settings := .action }}
+{{- if or .rule.event (.rule.action.report).event }} {{ ternary "default" .place.namespace .place.clusterScoped }}||events||create{{ end }}
+{{- range $kind, $settings := .rule.action }}
   {{- $settings = $settings | default dict }}
   {{- if eq $kind "delete" }} {{ $at }}||delete
   {{- else if has $kind (list "label" "annotate" "taint" "patch") }} {{ $at }}||patch
   {{- else if eq $kind "evict" }} {{ $.place.namespace }}||pods/eviction||create
-  {{- else if eq $kind "report" }}
-    {{- if $settings.event }} {{ ternary "default" $.place.namespace $.place.clusterScoped }}||events||create{{ end }}
   {{- else if eq $kind "createJob" }}
-    {{- range list "create" "list" }} {{ $settings.namespace | default $.place.namespace }}|batch|jobs||{{ . }}{{ end }}
-  {{- else if eq $kind "cloudEvent" }}
-    {{- with ($settings.bearerToken).secret }} {{ .namespace }}||secrets|{{ .name }}|get{{ end }}
-  {{- else }}{{ fail (printf "the chart does not know the permissions of the action `%s`" $kind) }}
+    {{- range list "create" "list" "watch" (ternary "delete" "" (hasKey $.rule "again")) | compact }} {{ $settings.namespace | default $.place.namespace }}|batch|jobs||{{ . }}{{ end }}
+  {{- else if has $kind (list "cloudEvent" "webhook") }}
+    {{- range list ($settings.bearerToken).secret ($settings.urlFrom).secret | compact }} {{ .namespace }}||secrets|{{ .name }}|get{{ end }}
+  {{- else if ne $kind "report" }}{{ fail (printf "the chart does not know the permissions of the action `%s`" $kind) }}
   {{- end }}
 {{- end }}
 {{- end }}
@@ -109,9 +108,9 @@ A permission is a key "NAMESPACE|GROUP|RESOURCE|NAME|VERB" of a dict; an empty n
 {{- range $place := include "sexton.places" (dict "root" .root "selection" $target) | fromJsonArray }}
   {{- $rereads := $watch }}
   {{- range ternary (list) $spec.rules (not (not $spec.dryRun)) }}
-    {{- $writes := include "sexton.writes" (dict "action" .action "place" $place) | splitList " " | compact }}
+    {{- $writes := include "sexton.writes" (dict "rule" . "place" $place) | splitList " " | compact }}
     {{- $needed = concat $needed $writes }}
-    {{- $rereads = or $rereads $writes (hasKey .action "cloudEvent") }}
+    {{- $rereads = or $rereads $writes (hasKey .action "cloudEvent") (hasKey .action "webhook") }}
   {{- end }}
   {{- /* With a selector, an object is read again by a list. */}}
   {{- if and $rereads (not (hasKey $target "labelSelector")) (not (hasKey $target "fieldSelector")) }}

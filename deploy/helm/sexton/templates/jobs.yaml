@@ -1,10 +1,11 @@
+{{- $own := .Values.ownJobs | default dict }}
 {{- $shipped := dict }}
 {{- range $path, $_ := .Files.Glob "files/jobs/*.yaml" }}
   {{- $_ := set $shipped (base $path | trimSuffix ".yaml") $path }}
 {{- end }}
 {{- range $name, $_ := .Values.jobs }}
   {{- if not (hasKey $shipped $name) }}
-    {{- fail (printf "jobs.%s is not a shipped job. They are: %s" $name (keys $shipped | sortAlpha | join ", ")) }}
+    {{- fail (printf "jobs.%s is not a shipped job. They are: %s. A job of your own goes under ownJobs" $name (keys $shipped | sortAlpha | join ", ")) }}
   {{- end }}
 {{- end }}
 
@@ -15,6 +16,10 @@
 {{- $permissions := dict }}
 {{- $unknown := $values.params | default dict }}
 {{- range $job := $file.items | default (list $file) }}
+  {{- $fullName := print $job.metadata.name (include "sexton.suffix" $) }}
+  {{- if and (hasKey $own $fullName) (dig $fullName "enabled" true $own) }}
+    {{- fail (printf "ownJobs.%s has the name of a shipped job that is enabled. Rename it, or set jobs.%s.enabled to false" $fullName $name) }}
+  {{- end }}
   {{- $spec := mergeOverwrite $job.spec (pick $values "dryRun" "suspend" "triggers" "limits" | deepCopy) }}
   {{- range $param, $value := $values.params }}
     {{- if hasKey ($spec.params | default dict) $param }}
@@ -30,17 +35,7 @@
 ---
 apiVersion: {{ $job.apiVersion }}
 kind: {{ $job.kind }}
-metadata:
-  name: {{ $job.metadata.name }}{{ include "sexton.suffix" $ }}
-  labels:
-    {{- include "sexton.labels" $ | nindent 4 }}
-    {{- with $.Values.install }}
-    sexton.dev/install: {{ quote . }}
-    {{- end }}
-  {{- with $values.approved }}
-  annotations:
-    sexton.dev/approved: {{ quote . }}
-  {{- end }}
+{{ include "sexton.jobMetadata" (dict "root" $ "name" $fullName "approved" $values.approved) }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}

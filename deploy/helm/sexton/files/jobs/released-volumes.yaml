@@ -55,6 +55,7 @@ spec:
         # Likewise at the next upgrade of its release.
         - reason: deployed
           when: helmDeployed(object)
+      event: true
       action:
         delete:
           archive: ${params.archive}

@@ -75,6 +75,7 @@ spec:
         # It would only come back.
         - reason: gitops-managed
           when: gitOpsManaged(object)
+      event: true
       action:
         delete:
           archive: ${params.archive}

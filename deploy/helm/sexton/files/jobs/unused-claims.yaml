@@ -84,6 +84,7 @@ spec:
         # Likewise at the next upgrade of its release.
         - reason: deployed
           when: helmDeployed(object)
+      event: true
       action:
         delete:
           archive: ${params.archive}

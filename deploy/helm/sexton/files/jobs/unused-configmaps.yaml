@@ -77,6 +77,7 @@ spec:
         # A sidecar may load it by label, as Grafana's does its dashboards. Only its own opt-in overrides this.
         - reason: found-by-label
           when: "!optedInItself && object.metadata.?labels.orValue({}).exists(key, !plain(key))"
+      event: true
       action:
         delete:
           archive: ${params.archive}
