@@ -11,6 +11,7 @@ mod chart;
 mod clock;
 mod connections;
 mod control_plane;
+mod cookbook;
 mod cronjob;
 mod csi_node_selector;
 mod data_stays_data;
