@@ -140,6 +140,7 @@ impl<'a> Fleet<'a> {
         command.env("KUBECONFIG", &member.kubeconfig).args([
             "--listen=127.0.0.1:0",
             &format!("--allow-host={}", self.stage.inventory.service.host()),
+            &format!("--allow-host={}", self.stage.receiver.service.host()),
             &format!("--archive-dir={}", self.stage.archive.dir.display()),
             &format!("--leader-election-identity={identity}"),
             &format!("--leader-election-lease-duration={LEASE:?}"),

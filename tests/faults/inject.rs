@@ -57,10 +57,12 @@ fn fate(weather: Weather, request: &Request, gate: &Gate, rng: &mut Rng) -> Opti
 pub async fn spell(weather: Weather, unaided: bool, fleet: &Fleet<'_>, rng: &mut Rng) -> usize {
     let (members, length, watches): (_, _, &[&'static str]) = match weather {
         Weather::LeasePartition => (slice::from_ref(fleet.leader().await), PAST_THE_LEASE, &["leases"]),
-        Weather::SilentWatches => {
-            (&fleet.members[..], 2 * SPELL, [&["configmaps"][..], &["configmaps", "widgets"]][rng.usize(..2)])
-        }
-        Weather::Expired | Weather::CutPages => (&fleet.members[..], SPELL, &["configmaps", "widgets"]),
+        Weather::SilentWatches => (
+            &fleet.members[..],
+            2 * SPELL,
+            [&["configmaps", "jobs"][..], &["configmaps", "jobs", "widgets"]][rng.usize(..2)],
+        ),
+        Weather::Expired | Weather::CutPages => (&fleet.members[..], SPELL, &["configmaps", "jobs", "widgets"]),
         _ => (&fleet.members[..], SPELL, &[]),
     };
     let is_silent = matches!(weather, Weather::LeasePartition | Weather::SilentWatches);

@@ -63,7 +63,7 @@ items:
           action:
             createJob:
               maxRunning: 1000
-              template:
+              template: &work
                 spec:
                   template:
                     spec:
@@ -139,4 +139,55 @@ items:
       rules:
         - name: done
           when: object.spec.done
+          action: {delete: {}}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: slotted}
+    spec:
+      triggers: {schedule: "@every 1s"}
+      limits: *limits
+      rules:
+        - name: run
+          action:
+            createJob: {namespace: NAMESPACE, template: *work}
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: repeated}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: repeated}}
+      triggers: *TRIGGER
+      limits: *limits
+      rules:
+        - name: run
+          when: object.spec.done
+          again: object.spec.edition
+          action:
+            createJob:
+              env: {EDITION: object.spec.edition}
+              template: *work
+  - apiVersion: sexton.dev/v1alpha1
+    kind: SextonJob
+    metadata: {name: warned}
+    spec:
+      target:
+        resources: [widgets.GROUP]
+        namespaces: [NAMESPACE]
+        labelSelector: {matchLabels: {role: warned}}
+      triggers: *TRIGGER
+      limits: *limits
+      rules:
+        - name: warn
+          when: object.spec.done
+          again: object.spec.edition
+          action:
+            webhook:
+              url: RECEIVER
+              body: "{'name': object.metadata.name, 'uid': object.metadata.uid, 'edition': object.spec.edition}"
+              timeout: TIMEOUT
+        - name: done
+          when: object.spec.done
+          after: {rule: warn, wait: WAIT}
           action: {delete: {}}

@@ -5,11 +5,13 @@
 //! writer's choices, but not their timing.
 
 mod archive;
+mod containers;
 mod fleet;
 mod inject;
 mod inventory;
 mod judge;
 mod plan;
+mod receiver;
 mod run;
 mod stage;
 mod widget;

@@ -10,13 +10,15 @@ use testbed::{AuditEvent, Signal, eventually};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::containers::{Containers, creator, is_recorded, slot, variable};
 use crate::fleet::{Fleet, Member};
 use crate::inject;
 use crate::inventory::{ALWAYS_IN_USE, ALWAYS_UNKNOWN};
 use crate::judge::{Evidence, Judgement};
 use crate::plan::{Event, Plan};
+use crate::receiver::NEVER_WARNED;
 use crate::stage::{CAP, MAIN_STATE, NEWEST, STATE_LOG, Servers, Stage};
-use crate::widget::{is_among_newest, is_due, role, subject, text, uid};
+use crate::widget::{edition, is_among_newest, is_due, role, subject, text, uid};
 use crate::writer::Writer;
 
 /// A hung list's 65 seconds and a failed object's two minutes, with room to spare. A name that the
@@ -31,7 +33,7 @@ pub async fn judged(servers: &Servers, plan: &Plan) -> Judgement {
     for name in ["watched-0", "watched-1"] {
         writer.guard(name).await;
     }
-    for name in [ALWAYS_IN_USE, ALWAYS_UNKNOWN, "paused-0"] {
+    for name in [ALWAYS_IN_USE, ALWAYS_UNKNOWN, NEVER_WARNED, "paused-0"] {
         writer.create_due(name).await;
     }
     writer.fill(&mut plan.rng(0)).await;
@@ -42,13 +44,15 @@ pub async fn judged(servers: &Servers, plan: &Plan) -> Judgement {
         eventually("the jobs start", async || fleet.members.iter().any(is_at_work)).await;
     }
 
+    let containers = Containers::default();
     let story = async {
         let spells = storm(plan, &stage, &fleet, &writer).await;
         let calm = Instant::now();
         stage.inventory.calm_down();
+        stage.receiver.calm_down();
         // Work that only a replica which has recovered can find.
-        for name in ["timed-calm", "swept-calm", "watched-calm", "fired-calm", "asked-calm", "paused-calm"] {
-            writer.create_due(name).await;
+        for role in ["timed", "warned", "swept", "watched", "fired", "repeated", "asked", "paused"] {
+            writer.create_due(&format!("{role}-calm")).await;
         }
         for number in 0..=NEWEST {
             writer.create_due(&format!("ranked-calm-{number}")).await;
@@ -59,13 +63,15 @@ pub async fn judged(servers: &Servers, plan: &Plan) -> Judgement {
         }
         // No fault can excuse missing this one.
         writer.interrupt("timed-calm", Duration::from_millis(300)).await;
-        let left = settle(&stage, &[]).await;
+        let left = settle(&stage, &containers).await;
         let recovery = calm.elapsed();
-        (spells, recovery, if left.is_empty() { tempt_to_repeat(&stage, &fleet, &writer).await } else { left })
+        let left = if left.is_empty() { tempt_to_repeat(&stage, &fleet, &writer, &containers).await } else { left };
+        (spells, recovery, left)
     };
     let (spells, recovery, left) = tokio::select! {
         outcome = story => outcome,
         () = fleet.measure() => unreachable!("measuring never ends"),
+        () = containers.run(&stage, &writer, plan.rng(10)) => unreachable!("there are always more containers"),
     };
 
     let evidence = Evidence::gather(plan, &stage, &fleet, &writer).await;
@@ -172,18 +178,29 @@ async fn storm(plan: &Plan, stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Write
             }
         }
     };
+    let revisions = async {
+        let mut rng = plan.rng(11);
+        while !calm.is_cancelled() {
+            writer.revise(&mut rng).await;
+            sleep(Duration::from_millis(rng.u64(..600))).await;
+        }
+    };
     let failures = inject::failures_in_a_row(plan, stage, fleet, calm.cancelled());
-    let (longest_run, ..) = tokio::join!(failures, faults, changes, races, interruptions);
+    let (longest_run, ..) = tokio::join!(failures, faults, changes, races, interruptions, revisions);
     spells.push(format!("{:?}:{longest_run} in a row", plan.failing));
     spells
 }
 
-/// Waits until all that is due is done. Returns the widgets for which it never was, and the
-/// ConfigMaps that were never made again.
-async fn settle(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
-    let started = Instant::now();
+/// Waits until all that is due is done. Returns the widgets for which it never was, the
+/// ConfigMaps that were never made again, and the schedule if no new slot ran.
+async fn settle(stage: &Stage<'_>, containers: &Containers) -> Vec<String> {
+    let (started, since) = (Instant::now(), Timestamp::now());
     loop {
-        let left = undone(stage, removed_jobs).await;
+        let jobs = containers.seen.borrow().clone();
+        let mut left = undone(stage, &jobs).await;
+        if !jobs.iter().any(|job| creator(job) == "slotted" && slot(job) > since) {
+            left.push("the next slot".into());
+        }
         if left.is_empty() || started.elapsed() > RECOVERY {
             return left;
         }
@@ -191,21 +208,23 @@ async fn settle(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
     }
 }
 
-async fn undone(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
+async fn undone(stage: &Stage<'_>, jobs: &[Value]) -> Vec<String> {
     let _up = stage.servers.up.read().await;
     let config_maps = stage.objects("v1", "configmaps").list().await;
     let named = |name| config_maps.iter().find(|map| text(map, "/metadata/name") == name);
-    let fired = stage.state.job("fired").await;
-    let (widgets, jobs) = (stage.widgets().list().await, stage.objects("batch/v1", "jobs").list().await);
+    let (fired, repeated) = (stage.state.job("fired").await, stage.state.job("repeated").await);
+    let widgets = stage.widgets().list().await;
     let due = widgets.iter().filter(|widget| is_due(widget, Timestamp::now() + Duration::from_secs(60)));
     let left = due.filter_map(|widget| {
         let (name, uid) = (text(widget, "/metadata/name"), uid(widget));
         let is_done = match role(name) {
             // A crash may use up a place under the cap, so there is no least number of these.
             "capped" => true,
-            "fired" => {
-                !fired.records(uid).sent.is_empty() && jobs.iter().chain(removed_jobs).any(|job| subject(job) == uid)
-            }
+            "fired" => !fired.records(uid).sent.is_empty() && jobs.iter().any(|job| subject(job) == uid),
+            "repeated" => jobs.iter().any(|job| {
+                subject(job) == uid && variable(job, "EDITION") == edition(widget) && is_recorded(job, &repeated)
+            }),
+            "warned" => name == NEVER_WARNED,
             "asked" => [ALWAYS_IN_USE, ALWAYS_UNKNOWN].contains(&name),
             "ranked" => is_among_newest(widget, &widgets),
             "paused" => true,
@@ -219,18 +238,22 @@ async fn undone(stage: &Stage<'_>, removed_jobs: &[Value]) -> Vec<String> {
 
 /// While a Job exists, its name alone prevents another. So remove them, as their TTL would, and
 /// let a new leader meet the same widgets.
-async fn tempt_to_repeat(stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Writer<'_>) -> Vec<String> {
+async fn tempt_to_repeat(
+    stage: &Stage<'_>,
+    fleet: &Fleet<'_>,
+    writer: &Writer<'_>,
+    containers: &Containers,
+) -> Vec<String> {
     let up = stage.servers.up.read().await;
-    let (jobs, widgets) = (stage.objects("batch/v1", "jobs"), stage.widgets().list().await);
-    let mut removed = jobs.list().await;
+    let (mut removed, widgets) = (stage.objects("batch/v1", "jobs").list().await, stage.widgets().list().await);
+    drop(up);
     removed.retain(|job| widgets.iter().any(|widget| uid(widget) == subject(job) && is_due(widget, Timestamp::now())));
     for job in &removed {
-        jobs.delete(text(job, "/metadata/name")).await;
+        writer.delete_job(job).await;
     }
-    drop(up);
     fleet.replace_leader(Signal::Terminate).await;
-    for name in ["capped-last", "paused-last", "swept-last", "fired-last"] {
+    for name in ["capped-last", "paused-last", "swept-last", "fired-last", "repeated-last"] {
         writer.create_due(name).await;
     }
-    settle(stage, &removed).await
+    settle(stage, containers).await
 }

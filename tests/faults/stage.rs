@@ -13,14 +13,17 @@ use tokio::time::sleep;
 use crate::archive::Archive;
 use crate::inventory::{Inventory, LARGEST, REFRESH, TIMEOUT};
 use crate::plan::Plan;
+use crate::receiver::Receiver;
 
 /// The jobs in `jobs.yaml`, and their settings.
-pub const JOBS: [&str; 7] = ["swept", "watched", "fired", "timed", "asked", "ranked", "paused"];
+pub const JOBS: [&str; 10] =
+    ["swept", "watched", "fired", "timed", "asked", "ranked", "paused", "slotted", "repeated", "warned"];
 pub const RATE: u32 = 4;
 pub const CONCURRENCY: usize = 4;
 pub const CAP: usize = 3;
 pub const PERIOD: Duration = Duration::from_secs(3);
 pub const NEWEST: usize = 2;
+pub const WAIT: Duration = Duration::from_secs(2);
 
 pub const MAIN_STATE: &str = "sexton-state";
 pub const STATE_LOG: &str = "sexton-state-log";
@@ -53,13 +56,14 @@ pub struct Stage<'a> {
     pub widget: Resource,
     pub state: State,
     pub inventory: Inventory,
+    pub receiver: Receiver,
     pub archive: Archive,
     pub binary: String,
     pub job_file: String,
     least_permissions: Vec<Value>,
 }
 
-fn job_file(plan: &Plan, namespace: &str, widget: &Resource, inventory: &Inventory) -> String {
+fn job_file(plan: &Plan, namespace: &str, widget: &Resource, inventory: &Inventory, receiver: &Receiver) -> String {
     let words = [
         ("GROUP", widget.group().to_owned()),
         ("NAMESPACE", namespace.to_owned()),
@@ -73,6 +77,8 @@ fn job_file(plan: &Plan, namespace: &str, widget: &Resource, inventory: &Invento
         ("TIMEOUT", format!("{TIMEOUT:?}")),
         ("REFRESH", format!("{REFRESH:?}")),
         ("LARGEST", LARGEST.to_string()),
+        ("RECEIVER", receiver.service.url()),
+        ("WAIT", format!("{WAIT:?}")),
     ];
     let jobs = words.iter().fold(include_str!("jobs.yaml").to_owned(), |jobs, (word, value)| jobs.replace(word, value));
     scratch_file("jobs.yaml", jobs)
@@ -93,7 +99,8 @@ impl<'a> Stage<'a> {
         config_maps.create(json!({"metadata": {"name": MAIN_STATE}, "data": first_state(plan)})).await;
 
         let inventory = Inventory::start(plan.rng(4)).await;
-        let job_file = job_file(plan, &namespace, &widget, &inventory);
+        let receiver = Receiver::start(plan.rng(9)).await;
+        let job_file = job_file(plan, &namespace, &widget, &inventory, &receiver);
         let binary = env::var("SEXTON_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_sexton").into());
         let manifests = Sexton::at(&binary).rbac(&[&job_file, "-n", &namespace, "--service-account=any:one"]).await;
         let rules = manifests.iter().filter_map(|manifest| manifest["rules"].as_array()).flatten();
@@ -103,6 +110,7 @@ impl<'a> Stage<'a> {
             namespace,
             widget,
             inventory,
+            receiver,
             archive: Archive::new(),
             binary,
             job_file,

@@ -18,6 +18,11 @@ pub fn subject(job: &Value) -> &str {
     text(job, "/metadata/labels/sexton.dev~1uid")
 }
 
+/// The value of `again`.
+pub fn edition(widget: &Value) -> &str {
+    text(widget, "/spec/edition")
+}
+
 pub fn role(name: &str) -> &str {
     name.split('-').next().unwrap_or_default()
 }

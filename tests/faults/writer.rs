@@ -11,7 +11,7 @@ use testbed::{ControlPlane, User};
 use tokio::time::sleep;
 
 use crate::stage::Stage;
-use crate::widget::role;
+use crate::widget::{role, text};
 
 /// A widget is named `ROLE-NUMBER`. A ConfigMap of the same name guards a watched one, and a ranked
 /// one has its group after its role.
@@ -25,6 +25,8 @@ const ROLES: [(&str, usize); 8] = [
     ("ranked-a", 4),
     ("ranked-b", 4),
 ];
+/// The widgets whose `edition` keeps changing.
+const REVISED: [&str; 5] = ["repeated-0", "repeated-1", "warned-0", "warned-1", "warned-2"];
 const PAST: SignedDuration = SignedDuration::from_hours(-1);
 const SOON: SignedDuration = SignedDuration::from_secs(2);
 /// Due only to a clock that has jumped.
@@ -41,7 +43,8 @@ fn names() -> Vec<String> {
 }
 
 fn spec(done: bool, after: SignedDuration) -> Value {
-    json!({"done": done, "order": 0, "at": (Timestamp::now() + after).strftime("%Y-%m-%dT%H:%M:%SZ").to_string()})
+    let at = (Timestamp::now() + after).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    json!({"done": done, "order": 0, "edition": "first", "at": at})
 }
 
 fn any_spec(rng: &mut Rng) -> Value {
@@ -87,6 +90,29 @@ impl<'a> Writer<'a> {
         sleep(Duration::from_millis(80)).await;
     }
 
+    /// Gives one widget another `edition`. Most are new, and some go back to the first.
+    pub async fn revise(&self, rng: &mut Rng) {
+        let (name, mut spec) = (rng.choice(REVISED).expect("there are names"), spec(true, PAST));
+        if rng.u8(..4) > 0 {
+            spec["edition"] = format!("e{}", rng.u32(..)).into();
+        }
+        self.set(name, &spec).await;
+    }
+
+    /// Sets the status that the Job controller would.
+    pub async fn end_job(&self, job: &Value, has_succeeded: bool) {
+        let (start, now) = (&job["metadata"]["creationTimestamp"], Timestamp::now().to_string());
+        let types = if has_succeeded { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
+        let conditions = types.map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now}));
+        let status =
+            json!({"startTime": start, "completionTime": has_succeeded.then_some(&now), "conditions": conditions});
+        self.send(Method::PATCH, format!("{}/status", self.path_of_job(job)), Some(json!({"status": status}))).await;
+    }
+
+    pub async fn delete_job(&self, job: &Value) {
+        self.send(Method::DELETE, format!("{}?propagationPolicy=Background", self.path_of_job(job)), None).await;
+    }
+
     /// Makes a few widgets due, and takes that back once a sweep has listed them.
     pub async fn bait(&self, listed: impl Future<Output = ()>) {
         let names = ["swept-bait-0", "swept-bait-1", "swept-bait-2"];
@@ -112,6 +138,10 @@ impl<'a> Writer<'a> {
         if !self.send(Method::PATCH, path, Some(json!({"spec": spec}))).await {
             self.create(name, spec).await;
         }
+    }
+
+    fn path_of_job(&self, job: &Value) -> String {
+        format!("{}/{}", self.stage.objects("batch/v1", "jobs").path(), text(job, "/metadata/name"))
     }
 
     fn config_maps(&self) -> String {

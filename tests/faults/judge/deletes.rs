@@ -8,7 +8,7 @@ use testbed::AuditEvent;
 use testbed::jiff::Timestamp;
 
 use super::evidence::{CLOCK, Evidence, READ_NOTICE, TRANSIT, breach};
-use super::timers;
+use super::{timers, warnings};
 use crate::archive::ARCHIVING;
 use crate::inventory::REFRESH;
 use crate::widget::{is_among_newest, is_due, role, uid};
@@ -22,7 +22,7 @@ pub fn breaches(evidence: &Evidence, delete: &AuditEvent) -> Vec<String> {
     };
     let role = role(&delete.name);
     let mut found = Vec::new();
-    if role == "fired" || !is_due(widget, delete.sent + CLOCK) {
+    if ["fired", "repeated"].contains(&role) || !is_due(widget, delete.sent + CLOCK) {
         found.push(breach("not due", delete, &widget["spec"].to_string()));
     }
     if ARCHIVING.contains(&role) {
@@ -38,6 +38,9 @@ pub fn breaches(evidence: &Evidence, delete: &AuditEvent) -> Vec<String> {
     }
     if role == "timed" {
         found.extend(timers::too_early(evidence, delete, uid(widget)));
+    }
+    if role == "warned" {
+        found.extend(warnings::not_warned(evidence, delete, widget));
     }
     found
 }

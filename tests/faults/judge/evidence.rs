@@ -9,8 +9,9 @@ use testbed::{AuditEvent, Request};
 use crate::fleet::{Fleet, Member};
 use crate::inject::SLOWEST;
 use crate::plan::Plan;
+use crate::receiver::Warning;
 use crate::stage::Stage;
-use crate::widget::text;
+use crate::widget::{edition, text};
 use crate::writer::Writer;
 
 /// Sexton's clock is held to within this of the API server's.
@@ -34,6 +35,7 @@ pub struct Evidence<'a> {
     pub applied: Vec<AuditEvent>,
     /// The objects that can be read from the archive.
     pub archived: Vec<Value>,
+    pub warnings: Vec<Warning>,
     /// How many of the removed job's records the state still has.
     pub old_records: usize,
 }
@@ -52,7 +54,8 @@ impl<'a> Evidence<'a> {
         requests.sort_by_key(|request| request.received);
         let applied = requests.iter().filter(|request| succeeded(request)).cloned().collect();
         let history = cluster.audit(&writer.user).writes().matching(succeeded).to_vec();
-        Self { plan, stage, fleet, history, requests, applied, archived: stage.archive.objects(), old_records }
+        let (archived, warnings) = (stage.archive.objects(), stage.receiver.warnings());
+        Self { plan, stage, fleet, history, requests, applied, archived, warnings, old_records }
     }
 
     pub fn sender(&self, event: &AuditEvent) -> &Member {
@@ -62,6 +65,19 @@ impl<'a> Evidence<'a> {
     /// Whether a frozen process may have begun the request before it was stopped.
     pub fn follows_a_thaw(&self, event: &AuditEvent) -> bool {
         self.sender(event).thaws.borrow().iter().any(|thaw| (*thaw..*thaw + TRANSIT).contains(&event.sent))
+    }
+
+    /// How much shorter a period may seem. A false clock may be held back at the start, and ahead at the end.
+    pub fn clock_slack(&self) -> Duration {
+        if self.fleet.clock.is_some() { 2 * CLOCK } else { Duration::ZERO }
+    }
+
+    /// How often a widget had come to have this edition by `time`. Each time allows one more action.
+    pub fn times_taken(&self, uid: &str, wanted: &str, time: Timestamp) -> usize {
+        let versions = self.versions(uid).into_iter().filter(|write| write.received < time);
+        let mut editions: Vec<_> = versions.map(|write| edition(&write.answer)).collect();
+        editions.dedup();
+        editions.into_iter().filter(|edition| *edition == wanted).count()
     }
 
     /// The writes that made each version of a widget, oldest first. Only the writer makes any.

@@ -1,22 +1,26 @@
 //! Holds the audit log against Sexton's promises. It believes nothing that Sexton says, not even
 //! the preconditions of a delete.
 
+mod containers;
 mod deletes;
 mod evidence;
 mod pace;
 mod state;
 mod timers;
+mod warnings;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 pub use self::evidence::Evidence;
-use self::evidence::{breach, is_action, is_write};
+use self::evidence::{is_action, is_write};
+use crate::containers::creator;
 use crate::fleet::Usage;
-use crate::widget::{role, subject};
+use crate::widget::role;
 
 const MOST: Usage = Usage { mebibytes: 128, threads: 32, descriptors: 96 };
 /// The calm gives each of these roles work that it must do.
-const ALWAYS_BUSY: [&str; 6] = ["swept", "watched", "fired", "timed", "asked", "ranked"];
+const ALWAYS_BUSY: [&str; 9] =
+    ["swept", "watched", "fired", "timed", "asked", "ranked", "slotted", "repeated", "warned"];
 
 pub struct Judgement {
     pub breaches: Vec<String>,
@@ -28,19 +32,20 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn of(evidence: &Evidence) -> Self {
-        let (mut breaches, mut counts, mut started) = (Vec::new(), BTreeMap::new(), HashSet::new());
+        let (mut breaches, mut counts) = (Vec::new(), BTreeMap::new());
         for action in evidence.applied.iter().filter(|event| is_action(event)) {
-            let is_job = action.resource == "jobs";
-            *counts.entry(if is_job { "fired" } else { role(&action.name) }.to_owned()).or_default() += 1;
-            if !is_job {
-                breaches.extend(deletes::breaches(evidence, action));
-            } else if !started.insert(subject(&action.answer)) {
-                breaches.push(breach("ran twice", action, subject(&action.answer)));
-            }
+            let (kind, found) = match (action.resource.as_str(), action.verb.as_str()) {
+                ("jobs", "create") => (creator(&action.answer), containers::breaches(evidence, action)),
+                ("jobs", _) => ("old Jobs", Vec::from_iter(containers::deleted_while_running(evidence, action))),
+                _ => (role(&action.name), deletes::breaches(evidence, action)),
+            };
+            *counts.entry(kind.to_owned()).or_default() += 1;
+            breaches.extend(found);
         }
         for role in ALWAYS_BUSY.into_iter().filter(|role| !counts.contains_key(*role)) {
-            breaches.push(format!("nothing to judge: no action on a {role} widget"));
+            breaches.push(format!("nothing to judge: no {role} action"));
         }
+        breaches.extend(warnings::changed_ids(evidence));
         let state_bytes = state::bytes_in_the_busiest_minute(evidence);
         breaches.extend(state::too_costly(evidence, state_bytes));
         breaches.extend(state::over_the_cap(evidence));
@@ -52,6 +57,7 @@ impl Judgement {
         breaches.extend(out_of_bounds(evidence.fleet.usage.get()));
         let writes = evidence.requests.iter().filter(|event| is_write(event) && event.resource != "leases");
         counts.insert("restored ConfigMaps".into(), state::made_again_in_time(evidence));
+        counts.insert("attempts to warn".into(), evidence.warnings.len());
         counts.insert("writes in all".into(), writes.count());
         Self { breaches, counts, state_bytes }
     }

@@ -1,8 +1,10 @@
 //! When a replica may write, and how fast.
 
+use serde_json::Value;
 use testbed::Request;
 
 use super::evidence::{Evidence, TRANSIT, breach, is_renewal, is_write};
+use crate::containers::creator;
 use crate::fleet::{Member, RENEW_DEADLINE};
 use crate::stage::{CONCURRENCY, JOBS, RATE};
 use crate::widget::role;
@@ -33,16 +35,18 @@ pub fn over_the_rate(evidence: &Evidence) -> Vec<String> {
     evidence.fleet.members.iter().flat_map(bursts_of).collect()
 }
 
-fn job_of(request: &Request) -> Option<&str> {
+fn is_write_of(job: &str, request: &Request) -> bool {
     match role(request.name()) {
-        "jobs" if request.method == "POST" => Some("fired"),
-        "capped" if request.is_delete() => Some("watched"),
-        role => request.is_delete().then_some(role),
+        "jobs" if request.method == "POST" => {
+            serde_json::from_slice::<Value>(&request.body).is_ok_and(|body| creator(&body) == job)
+        }
+        "capped" => request.is_delete() && job == "watched",
+        role => request.is_delete() && job == role,
     }
 }
 
 fn burst(member: &Member, job: &str) -> Option<String> {
-    let attempts = member.proxy.requests(|request| job_of(request) == Some(job));
+    let attempts = member.proxy.requests(|request| is_write_of(job, request));
     attempts.iter().enumerate().find_map(|(index, first)| {
         attempts[index..].iter().zip(1u32..).find_map(|(last, count)| {
             let span = last.arrived.saturating_duration_since(first.arrived);

@@ -79,6 +79,15 @@ fn is_lost(evidence: &Evidence, deletion: &AuditEvent) -> bool {
     known.zip(made_again(evidence, deletion)).is_none_or(|(known, made)| !led_throughout(evidence, known, made))
 }
 
+/// Whether what was sent at the start of this time may have been lost by its end. The main ConfigMap has no such records.
+pub fn lost_records(evidence: &Evidence, time: Range<Timestamp>) -> bool {
+    let mut earlier =
+        deletions(evidence).filter(|deletion| deletion.name != MAIN_STATE && deletion.received < time.end);
+    earlier.any(|deletion| {
+        is_lost(evidence, deletion) && made_again(evidence, deletion).is_none_or(|made| time.start < made.answered)
+    })
+}
+
 /// The time in which there was no main ConfigMap.
 pub fn main_is_missing(evidence: &Evidence) -> Option<Range<Timestamp>> {
     let deletion = deletions(evidence).find(|deletion| deletion.name == MAIN_STATE)?;

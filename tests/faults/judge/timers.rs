@@ -9,7 +9,7 @@ use std::time::Duration;
 use testbed::jiff::Timestamp;
 use testbed::{AuditEvent, Request};
 
-use super::evidence::{CLOCK, Evidence, TRANSIT, WATCH_NOTICE, breach};
+use super::evidence::{Evidence, TRANSIT, WATCH_NOTICE, breach};
 use super::state;
 use crate::fleet::LEASE;
 use crate::stage::{PERIOD, STATE_LOG};
@@ -37,9 +37,8 @@ pub fn too_early(evidence: &Evidence, delete: &AuditEvent, uid: &str) -> Option<
         }
     }
     let since = since?;
-    // A false clock may be held back at the start, and ahead at the end.
-    let slack = if evidence.fleet.clock.is_some() { 2 * CLOCK } else { Duration::ZERO };
-    (delete.sent + slack < since + PERIOD).then(|| breach("too early", delete, &format!("has matched since {since}")))
+    (delete.sent + evidence.clock_slack() < since + PERIOD)
+        .then(|| breach("too early", delete, &format!("has matched since {since}")))
 }
 
 /// Whether the leader that sent the delete must have known of a change at that time.
