@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs them all; `cargo bench -- watch` runs those whose name contains `watch`.
 
+mod containers;
 mod drain;
 mod footprint;
 mod load;

@@ -1,15 +1,21 @@
-//! How soon a watch job acts while another job of the same process sweeps at full rate.
+//! How soon a container is started, and how soon a watch job acts while another job of the same process sweeps at
+//! full rate.
 
 use serde_json::json;
 use testbed::cns::{Record, Records};
 use testbed::{ControlPlane, Options, eventually};
 
+use crate::containers::{SCHEDULED_JOBS, event_to_job, slot_to_job};
 use crate::samples::Samples;
 use crate::scene::Scene;
 use crate::size;
 
 pub async fn run() {
     let cluster = ControlPlane::private(Options::default()).await;
+    println!("  to the creation of a Job, with default settings (goal: p99 at most 50 ms)");
+    println!("  {:14} {}", "from an event", event_to_job(&cluster).await);
+    println!("  {:14} {}, from {SCHEDULED_JOBS} jobs that share each slot", "from a slot", slot_to_job(&cluster).await);
+
     let records = Records::install(&cluster).await;
     records.seed(&cluster.namespace().await, Record::Succeeded, size(25_000, 2_000)).await;
 

@@ -19,19 +19,20 @@ const NOTICE: SignedDuration = SignedDuration::from_secs(2);
 /// Objects that a guarded job keeps, each with the related object that holds it.
 const IN_USE: usize = 200;
 
-/// One replica, whose job deletes widgets, and another user who creates them.
+/// One replica, whose job acts on widgets, and another user who creates them.
 pub struct Scene {
     cluster: ControlPlane,
-    namespace: String,
+    pub namespace: String,
     targets: Resource,
     users: Resource,
     /// Not the administrator, whom the audit log leaves out.
-    author: User,
+    pub author: User,
     pub replica: Replica,
 }
 
 impl Scene {
-    /// `rule` has the fields to add to a rule that deletes everything; `args` are more jobs and flags.
+    /// `rule` has the fields to add to a rule that matches everything, and by default deletes it; `args` are more jobs
+    /// and flags.
     pub async fn start(cluster: &ControlPlane, mut rule: Value, args: &[&str]) -> Self {
         let (namespace, targets, users) = (cluster.namespace().await, cluster.widgets().await, cluster.widgets().await);
         // The API server delays each create by two seconds while a CRD is under five seconds old.
@@ -47,7 +48,10 @@ impl Scene {
             Some(_) => json!({"users": {"resources": [users.name()], "key": "object.metadata.name"}}),
             None => json!({}),
         };
-        (rule["name"], rule["when"], rule["action"]) = (json!("all"), json!("true"), json!({"delete": {}}));
+        (rule["name"], rule["when"]) = (json!("all"), json!("true"));
+        if rule["action"].is_null() {
+            rule["action"] = json!({"delete": {}});
+        }
         let job = json!({
             "apiVersion": "sexton.dev/v1alpha1",
             "kind": "SextonJob",
@@ -100,8 +104,8 @@ impl Scene {
         }))
     }
 
-    /// Returns when each object's delete arrived, by name.
-    async fn create_and_await_deletes(&self, fields: impl Fn() -> Value) -> HashMap<String, Timestamp> {
+    /// Creates widgets at an even pace, and returns their number.
+    pub async fn create_widgets(&self, fields: impl Fn() -> Value) -> usize {
         let client = client_of(&self.author).await;
         let widgets = self.targets.objects(&self.cluster).within(&self.namespace);
         let (path, events) = (widgets.path(), size(300, 20));
@@ -113,6 +117,13 @@ impl Scene {
             let request = http::Request::post(&path).header("content-type", "application/json").body(body.into_bytes());
             client.request::<Value>(request.expect("a request")).await.expect("create a widget");
         }
+        events
+    }
+
+    /// Returns when each object's delete arrived, by name.
+    async fn create_and_await_deletes(&self, fields: impl Fn() -> Value) -> HashMap<String, Timestamp> {
+        let events = self.create_widgets(fields).await;
+        let widgets = self.targets.objects(&self.cluster).within(&self.namespace);
         // Reading a long audit log would slow the deletes that are still to come.
         eventually("every widget is gone", async || {
             !widgets.names().await.iter().any(|name| name.starts_with("widget-"))
@@ -136,7 +147,7 @@ impl Scene {
     }
 }
 
-async fn client_of(user: &User) -> kube::Client {
+pub async fn client_of(user: &User) -> kube::Client {
     let kubeconfig = Kubeconfig::read_from(&user.kubeconfig).expect("read a kubeconfig");
     let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     config.expect("a valid kubeconfig").try_into().expect("make a client")
