@@ -318,6 +318,9 @@ fn job_gauges(scrape: &mut Scrape, name: &str, status: &Status, now: Time) {
     ];
     let mut reasons: BTreeSet<_> = summary.tally.rows().map(|(verdict, reason, _)| (verdict, reason)).collect();
     reasons.extend(own_holds.map(|reason| (Verdict::Hold, reason)));
+    if creates_jobs(status) {
+        reasons.extend([reason::MAX_RUNNING, reason::CONTAINER_FAILED].map(|reason| (Verdict::Hold, reason)));
+    }
     reasons.extend([reason::EXPRESSION, reason::FAILED].map(|reason| (Verdict::Error, reason)));
     let mut alerting = BTreeSet::new();
     for rule in job.iter().flat_map(|job| &job.rules) {

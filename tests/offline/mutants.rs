@@ -32,7 +32,11 @@ const EXEMPT: &[(&str, &str, &str)] = &[
     ("node-lifecycle", "taint/add/value: «", TEXT),
     ("csi-node-selector", "label/set/${params.label}: «", TEXT),
     ("unused-configmaps", "related/users/value: «", "the values are only counted, so any type is right"),
+    ("previews", "«'section'→", JSON),
+    ("previews", "«'mrkdwn'→", JSON),
+    ("previews", "'verbatim': «true→", JSON),
 ];
+const JSON: &str = "a webhook's body may hold any JSON";
 const DYN: &str = "the literal meets a value under dyn(), whose type is known only at run time";
 const TEXT: &str = "a number is a valid value here, and is written as text";
 

@@ -40,7 +40,7 @@ async fn later_slots_do_not_hide_the_failure_that_a_rule_waits_for() {
 #[tokio::test]
 async fn a_held_slot_fails_at_its_starting_deadline() {
     let (scene, (schedule, slot)) = (Scene::with(&[]).await, daily(2));
-    scene.once(&no_target(json!({"rules": backup_and_alarm(&scene)})), &[]).await.exits(0);
+    scene.once(&no_target(json!({"rules": [scene.container_rule("backup", json!({}))]})), &[]).await.exits(0);
     scene.miss_slots(&["chore"]).await;
     let deadline = format!("{}s", Timestamp::now().as_second() - slot.as_second() + 10);
     let triggers = json!({"schedule": schedule, "startingDeadline": deadline});
