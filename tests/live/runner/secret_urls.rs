@@ -65,13 +65,13 @@ async fn a_secret_url_is_in_no_log_error_status_or_page() {
             wait_for_at_least(&replica, "sexton_actions_total", &[("job_name", name), ("outcome", "retry")], 2.0).await;
         }
     }
-    shown.push(scene.sexton(&["trigger", "forbidden", "--wait"]).await.exits(1).says("in error").to_string());
+    shown.push(scene.sexton(&["trigger", "forbidden", "--wait"]).await.exits(1).says("--allow-host").to_string());
     replica.wait_for_log("--allow-host").await;
     let fetch = async || http_get(&format!("http://{page}/")).await.unwrap().1;
-    eventually("the page shows a failure", async || fetch().await.contains("in error")).await;
+    eventually("the page shows a failure", async || fetch().await.contains("--allow-host")).await;
     shown.extend([fetch().await, replica.metrics().await.text, replica.logs()]);
     stop(replica).await;
-    shown.push(scene.sexton(&["status"]).await.exits(0).says("in error").to_string());
+    shown.push(scene.sexton(&["status"]).await.exits(0).says("rules/secret: ").to_string());
     shown.push(json!(scene.state().config_maps().await).to_string());
 
     assert!(scene.calls().contains(&format!("/{MARKER}")) && forbidden.requests().is_empty());
