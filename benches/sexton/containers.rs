@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::batch::v1::Job;
-use kube::api::{Api, Patch, PatchParams, WatchEvent, WatchParams};
+use kube::api::{Api, ListParams, Patch, PatchParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
 use testbed::jiff::Timestamp;
 use testbed::{AuditEvent, ControlPlane, User, eventually, scratch_file};
@@ -85,9 +85,15 @@ async fn creates(cluster: &ControlPlane, user: &User, count: usize) -> Vec<Audit
 /// Lets each Job succeed after [`RUN_TIME`], since the control plane has no Job controller.
 async fn while_ending_jobs<T>(cluster: &ControlPlane, namespace: &str, measure: impl Future<Output = T>) -> T {
     let jobs = Api::<Job>::namespaced(client_of(cluster.admin()).await, namespace);
-    let events = jobs.watch(&WatchParams::default(), "0").await.expect("watch the Jobs");
+    let version = jobs.list(&ListParams::default()).await.expect("list the Jobs").metadata.resource_version;
+    let events =
+        jobs.watch(&WatchParams::default(), &version.expect("a list has a version")).await.expect("watch the Jobs");
     let end = async |event| {
-        let WatchEvent::<Job>::Added(job) = event else { return Ok(()) };
+        let job: Job = match event {
+            WatchEvent::Added(job) => job,
+            WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            _ => return Ok(()),
+        };
         sleep(RUN_TIME).await;
         let (name, now) = (job.metadata.name.expect("a name"), Timestamp::now().to_string());
         let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
