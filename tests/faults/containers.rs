@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use http::Method;
 use serde_json::Value;
 use testbed::jiff::Timestamp;
 use testbed::state::{JobState, Key};
@@ -48,10 +49,7 @@ impl Containers {
     pub async fn run(&self, stage: &Stage<'_>, writer: &Writer<'_>, mut rng: Rng) {
         let mut ends = HashMap::new();
         loop {
-            let up = stage.servers.up.read().await;
-            let jobs = stage.objects("batch/v1", "jobs").list().await;
-            drop(up);
-            for job in jobs.iter().filter(|job| job["status"]["conditions"].is_null()) {
+            for job in &running(stage).await {
                 let end = *ends.entry(uid(job).to_owned()).or_insert_with(|| {
                     self.seen.borrow_mut().push(job.clone());
                     Instant::now() + LONGEST_RUN.mul_f32(rng.f32())
@@ -66,6 +64,16 @@ impl Containers {
             sleep(Duration::from_millis(250)).await;
         }
     }
+}
+
+async fn running(stage: &Stage<'_>) -> Vec<Value> {
+    let _up = stage.servers.up.read().await;
+    // Most Jobs have succeeded, and reading them this often would take CPU from the replicas.
+    let path = format!("{}?fieldSelector=status.successful%3D0", stage.objects("batch/v1", "jobs").path());
+    let mut list = stage.servers.cluster.request(Method::GET, &path, None).await.expect("list the Jobs");
+    let mut jobs: Vec<Value> = serde_json::from_value(list["items"].take()).expect("a list has items");
+    jobs.retain(|job| job["status"]["conditions"].is_null());
+    jobs
 }
 
 /// As a short TTL would. From then on the state alone has to prevent a second container.

@@ -104,8 +104,12 @@ impl<'a> Writer<'a> {
         let (start, now) = (&job["metadata"]["creationTimestamp"], Timestamp::now().to_string());
         let types = if has_succeeded { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
         let conditions = types.map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": now}));
-        let status =
-            json!({"startTime": start, "completionTime": has_succeeded.then_some(&now), "conditions": conditions});
+        let status = json!({
+            "startTime": start,
+            "completionTime": has_succeeded.then_some(&now),
+            "succeeded": u8::from(has_succeeded),
+            "conditions": conditions,
+        });
         self.send(Method::PATCH, format!("{}/status", self.path_of_job(job)), Some(json!({"status": status}))).await;
     }
 
