@@ -71,6 +71,15 @@ impl Receiver {
         self.inbox.lock().unwrap().is_calm = true;
     }
 
+    pub fn has_accepted(&self, edition: &str) -> bool {
+        self.inbox
+            .lock()
+            .unwrap()
+            .warnings
+            .iter()
+            .any(|warning| warning.edition == edition && warning.accepted.is_some())
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         self.inbox.lock().unwrap().warnings.clone()
     }

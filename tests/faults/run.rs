@@ -63,6 +63,8 @@ pub async fn judged(servers: &Servers, plan: &Plan) -> Judgement {
         }
         // No fault can excuse missing this one.
         writer.interrupt("timed-calm", Duration::from_millis(300)).await;
+        // Under a watch it has been warned by now, and that warning must not count for this edition.
+        writer.set_edition("warned-calm", "second").await;
         let left = settle(&stage, &containers).await;
         let recovery = calm.elapsed();
         let left = if left.is_empty() { tempt_to_repeat(&stage, &fleet, &writer, &containers).await } else { left };
@@ -185,8 +187,19 @@ async fn storm(plan: &Plan, stage: &Stage<'_>, fleet: &Fleet<'_>, writer: &Write
             sleep(Duration::from_millis(rng.u64(..600))).await;
         }
     };
+    let stale_warnings = async {
+        // Each edition ends soon after its warning, so the wait should always start again.
+        for edition in (0..).map(|number| format!("bait{number}")) {
+            writer.set_edition("warned-bait", &edition).await;
+            while !stage.receiver.has_accepted(&edition) {
+                if timeout(Duration::from_millis(500), calm.cancelled()).await.is_ok() {
+                    return;
+                }
+            }
+        }
+    };
     let failures = inject::failures_in_a_row(plan, stage, fleet, calm.cancelled());
-    let (longest_run, ..) = tokio::join!(failures, faults, changes, races, interruptions, revisions);
+    let (longest_run, ..) = tokio::join!(failures, faults, changes, races, interruptions, revisions, stale_warnings);
     spells.push(format!("{:?}:{longest_run} in a row", plan.failing));
     spells
 }

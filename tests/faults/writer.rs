@@ -92,10 +92,14 @@ impl<'a> Writer<'a> {
 
     /// Gives one widget another `edition`. Most are new, and some go back to the first.
     pub async fn revise(&self, rng: &mut Rng) {
-        let (name, mut spec) = (rng.choice(REVISED).expect("there are names"), spec(true, PAST));
-        if rng.u8(..4) > 0 {
-            spec["edition"] = format!("e{}", rng.u32(..)).into();
-        }
+        let name = rng.choice(REVISED).expect("there are names");
+        let edition = if rng.u8(..4) > 0 { format!("e{}", rng.u32(..)) } else { "first".to_owned() };
+        self.set_edition(name, &edition).await;
+    }
+
+    pub async fn set_edition(&self, name: &str, edition: &str) {
+        let mut spec = spec(true, PAST);
+        spec["edition"] = edition.into();
         self.set(name, &spec).await;
     }
 
