@@ -143,5 +143,8 @@ fn without_subject(message: &str) -> &str {
 /// The innermost cause, which is the one that says what happened.
 pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    innermost.to_string().lines().next().unwrap_or_default().to_owned()
+    let message = innermost.to_string();
+    // OpenSSL puts codes around its reason, as in `error:0A000126:SSL routines::unexpected eof while reading::0:`.
+    let reason = message.strip_prefix("error:").and_then(|fields| fields.split(':').nth(3));
+    reason.or(message.lines().next()).unwrap_or_default().to_owned()
 }

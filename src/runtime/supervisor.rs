@@ -96,9 +96,11 @@ impl Supervisor {
     /// No job runs without its state, which holds the caps and the pauses.
     async fn open_state(&self, leadership: &Leadership) -> Persistence {
         let Engine { cluster, statuses, .. } = &*self.engine;
-        let mut failures = 0;
+        let (mut failures, mut last_read) = (0, None);
         loop {
-            let error = match Persistence::open(cluster, &self.lease, leadership, &statuses.state_written_bytes).await {
+            let opened =
+                Persistence::open(cluster, &self.lease, leadership, &statuses.state_written_bytes, &mut last_read);
+            let error = match opened.await {
                 Ok(persistence) => return persistence,
                 Err(error) => error,
             };

@@ -31,15 +31,19 @@ pub struct Persistence {
 
 impl Persistence {
     /// When this succeeds, the state exists in the current format, and so can be paused and saved.
+    /// `last_read` carries `NAME-state` from one attempt to the next, so that its pauses outlast a deletion between them.
     pub async fn open(
         cluster: &Cluster,
         lease: &Address,
         leadership: &Leadership,
         written_bytes: &Arc<AtomicU64>,
+        last_read: &mut Option<Value>,
     ) -> Result<Self, Error> {
         let (permitted, found) = tokio::join!(check_permissions(cluster, lease), read(cluster, lease));
-        let found = permitted.and(found)?;
+        let mut found = permitted.and(found)?;
+        found.control_map = found.control_map.or(last_read.take());
         let loaded = load(&found).map_err(Error::Config)?;
+        last_read.clone_from(&found.control_map);
         let store = loaded.store;
 
         let parts = found.shards.iter().chain([&found.log]).flatten();

@@ -126,7 +126,11 @@ impl Watch {
                     }
                     Command::NoteError(error) => sources.denials.note(&error),
                     Command::NoteSize { source, pages } => pass.view.listed().expect_pages(source, pages),
-                    Command::FinishRun(outcome) => _ = run_request.take().map(|request| request.send(outcome)),
+                    Command::FinishRun(outcome) => {
+                        if let Some(request) = run_request.take() {
+                            let _ = request.send(outcome);
+                        }
+                    }
                     Command::Count(object) => first_list.add(object),
                     Command::FinishCount { is_whole } => first_list.finish(is_whole),
                 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use testbed::state::JobState;
-use testbed::{Proxy, Request, Signal, eventually, eventually_some, rule};
+use testbed::{Fault, Proxy, Request, Signal, eventually, eventually_some, rule};
 
 use super::scene::{LOG, MAIN, Scene, stop, wait_until_past};
 use crate::watching::{ALONE, WAITING, wait_until_gone};
@@ -26,6 +26,20 @@ async fn a_pause_survives_the_deletion_of_the_state() {
 
     scene.sexton(&["resume", "paused"]).await.exits(0);
     scene.wait_until_empty().await;
+}
+
+#[tokio::test]
+async fn a_pause_survives_a_deletion_between_two_attempts_to_open_the_state() {
+    let scene = Scene::new().await;
+    scene.seed_format_1(json!({"pause.paused": "2020-01-01T00:00:00Z"})).await;
+    scene.proxy.inject(Fault::status(400), |request| request.method != "GET" && request.is_for("configmaps"));
+    let replica = scene.start(&[&scene.deleting("paused")]).await;
+    replica.wait_for_log("400 Bad Request").await;
+    scene.config_maps().delete(MAIN).await;
+    scene.proxy.heal();
+
+    let made_again = eventually_some("the state is made again", async || scene.config_maps().get(MAIN).await).await;
+    assert!(made_again["data"]["pause.paused"].is_string(), "the pause is lost");
 }
 
 #[tokio::test]
