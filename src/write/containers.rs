@@ -185,6 +185,20 @@ impl Containers {
         if has_room { *self.ended.borrow() } else { 0 }
     }
 
+    /// Brings the names of a rule's running Jobs up to date. That of a deleted Job stays, since it may be in use again.
+    pub(super) fn still_running(&self, rule: usize, mut names: HashSet<String>) -> HashSet<String> {
+        let mut running = Vec::new();
+        for Followed { job, is_deleted } in self.known.lock().all().filter(|followed| followed.job.rule == rule) {
+            if job.result.state == ActionState::Running {
+                running.push(job.object.name.clone());
+            } else if !is_deleted {
+                names.remove(&job.object.name);
+            }
+        }
+        names.extend(running);
+        names
+    }
+
     /// For a plan: holds a write whose rule has no room for another Job now.
     pub fn hold_if_full(&self, decision: &mut Decision) {
         if let (Verdict::Act, Some(rule)) = (decision.verdict, decision.rule)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
+use super::containers::Containers;
 use crate::cluster::{Error, Labels, Query};
 use crate::decide::batch_job::{JOB_LABEL, RULE_LABEL, state_of};
 use crate::decide::{ActionState, Change, Intent};
@@ -51,21 +52,31 @@ impl Drop for Creating<'_> {
 }
 
 impl RunningJobs {
-    /// A full count is not trusted once `ended` has risen.
+    /// Lists the Jobs at first, and whenever their watch does not show that there is room.
     pub async fn make_room(
         &self,
         sources: &Sources,
-        rule: &Rule,
+        containers: &Containers,
+        place: usize,
         intent: &Intent,
-        ended: u64,
     ) -> Result<Room<'_>, Error> {
+        let (rule, ended) = (&sources.job.rules[place], containers.ended_with_room());
         let (Action::CreateJob { max_running, .. }, Change::CreateJob(body)) = (&rule.action, intent.change()) else {
             return Ok(Room::NotNeeded);
         };
         let name = body["metadata"]["name"].as_str().unwrap_or_default();
-        let is_full = |count: &Count| count.running.len() >= *max_running && !count.running.contains(name);
+        let has_room = |running: &HashSet<String>| running.len() < *max_running || running.contains(name);
+        let is_full = |count: &Count| !has_room(&count.running);
         let is_current = |count: &Count| count.listed.elapsed() <= RECOUNT && (count.ended >= ended || !is_full(count));
         let mut known = self.count.lock().await;
+        if let Some(count) = known.as_mut() {
+            let mut running = containers.still_running(place, count.running.clone());
+            running.extend(self.creating.borrow().iter().cloned());
+            if has_room(&running) {
+                *count = Count { running, is_guess: true, ..*count };
+                return Ok(self.take(count, name));
+            }
+        }
         loop {
             if known.as_ref().is_some_and(|count| count.is_guess && is_full(count)) {
                 // Only a list tells, and only once the Jobs on their way have been created or refused.
@@ -82,14 +93,18 @@ impl RunningJobs {
                 }
             };
             if !is_full(count) {
-                count.is_guess |= count.running.insert(name.to_owned());
-                self.creating.send_modify(|creating| _ = creating.insert(name.to_owned()));
-                return Ok(Room::Taken { _until_created: Creating(self, name.to_owned()) });
+                return Ok(self.take(count, name));
             }
             if !count.is_guess {
                 return Ok(Room::Full);
             }
         }
+    }
+
+    fn take(&self, count: &mut Count, name: &str) -> Room<'_> {
+        count.is_guess |= count.running.insert(name.to_owned());
+        self.creating.send_modify(|creating| _ = creating.insert(name.to_owned()));
+        Room::Taken { _until_created: Creating(self, name.to_owned()) }
     }
 }
 

@@ -173,11 +173,10 @@ impl Writer {
     async fn within_limits(&self, write: &Write<'_>) -> Result<End, Error> {
         let Write { pass: Pass { view, budget, .. }, place, decided, rule, intent } = *write;
         let job = &self.sources.job;
-        let ended = self.containers.ended_with_room();
         let room = match job.dry_run {
             true => Room::NotNeeded,
             false => {
-                place.read(self.running_jobs[rule].make_room(&self.sources, &job.rules[rule], intent, ended)).await?
+                place.read(self.running_jobs[rule].make_room(&self.sources, &self.containers, rule, intent)).await?
             }
         };
         if let Room::Full = room {

@@ -2,8 +2,8 @@
 
 use futures::future::join_all;
 use serde_json::json;
-use testbed::eventually_some;
 use testbed::jiff::Timestamp;
+use testbed::{Request, eventually_some};
 
 use super::scene::{CONTAINERS, SUCCEEDED, Scene, body_of};
 use crate::serverless::name_of;
@@ -52,4 +52,23 @@ async fn a_thousand_objects_never_have_more_than_twenty_jobs_running() {
         .zip(creations.iter())
         .map(|(count, event)| count - ends.partition_point(|end| *end < event.sent).min(count));
     assert_eq!(running.max(), Some(LIMIT));
+}
+
+#[tokio::test]
+async fn finished_jobs_are_not_listed_again_while_there_is_room() {
+    let scene = Scene::with(&[]).await;
+    let rules = [scene.container_rule("run", json!({"maxRunning": 2}))];
+    let replica = scene.start(&[&scene.on_maps(json!({"rules": rules}))]).await;
+    let is_count = |request: &Request| request.is_for("jobs") && request.query.contains("%2Frule%3D");
+    for n in 1..=8 {
+        scene.maps().create(json!({"metadata": {"name": format!("map-{n}")}})).await;
+        let sent = eventually_some("the Job is sent", async || {
+            scene.proxy.requests(|request| request.method == "POST" && request.is_for("jobs")).get(n - 1).map(body_of)
+        })
+        .await;
+        let job = eventually_some("the Job exists", async || scene.batch_jobs().get(name_of(&sent)).await).await;
+        scene.finish(&job, true).await;
+        replica.wait_for_metric(CONTAINERS, SUCCEEDED, n as f64).await;
+    }
+    assert_eq!(scene.proxy.requests(is_count).len(), 1);
 }
