@@ -130,7 +130,10 @@ async fn explain(site: &Site) -> Result<Cost> {
 
 /// A first start, which takes the most memory. The chart's limit comes from its peak.
 async fn all_jobs(site: &Site) -> Result<Cost> {
-    let jobs = shipped::all().await.iter().map(|job| format!("builtin:{}", job.name)).collect::<Vec<_>>();
+    let mut jobs = Vec::new();
+    for job in shipped::all().await {
+        jobs.push(job.without_approval().await?);
+    }
     let args: Vec<_> = jobs.iter().map(String::as_str).collect();
     let have_all_run = |metrics: &Metrics| {
         let successes = || metrics.text.lines().filter(|line| line.starts_with("sexton_last_success_"));

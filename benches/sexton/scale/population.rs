@@ -90,10 +90,10 @@ fn pods(number: usize) -> Vec<Seed> {
     vec![if number % 50 == 7 { pod.status(json!({"phase": "Failed"})) } else { pod }]
 }
 
-/// The huge release is being upgraded, which holds its surplus.
+/// The last revision of the huge release is pending, which holds its surplus.
 fn revisions(number: usize) -> Vec<Seed> {
-    let revision = revision(&namespace(number), &group(number), number + 1);
-    vec![if number == 0 { revision.label("status", "pending-upgrade") } else { revision }]
+    let with_version = |version| revision(&namespace(number), &group(number), version);
+    vec![if number == 0 { with_version(1_000_000).label("status", "pending-upgrade") } else { with_version(number) }]
 }
 
 fn storage(number: usize) -> Vec<Seed> {

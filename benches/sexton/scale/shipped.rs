@@ -107,7 +107,7 @@ impl Shipped {
     }
 
     /// A copy of the job's file that never waits for approval.
-    async fn without_approval(&self) -> Result<String> {
+    pub async fn without_approval(&self) -> Result<String> {
         let mut file: Value = serde_saphyr::from_str(&SEXTON.offline(&["jobs", self.name]).await.exits(0).stdout)?;
         let jobs = match file.get_mut("items").and_then(Value::as_array_mut) {
             Some(items) => items,
